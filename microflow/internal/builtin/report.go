@@ -1,0 +1,152 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/expression"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/schema"
+	"github.com/microflow/microflow/microflow/internal/settings"
+)
+
+// report is the checked fields of a window: what to gather, and how to make a result of it.
+type report struct {
+	// opening are the fields that every result starts with: the key and the window's bounds.
+	opening    []string
+	names      []string
+	values     []*expression.Expression
+	aggregates []aggregate
+	// arguments are distinct, so avg(x) and max(x) share one summary.
+	arguments []*expression.Expression
+	needs     []needs
+}
+
+type aggregate struct {
+	field, function string
+	argument        int // -1 for count()
+}
+
+func checkReport(fields *settings.Node, s *operator.Setup) (*report, schema.Schema) {
+	r := &report{opening: append(slices.Clone(s.Key), "window_start", "window_end")}
+	if name, twice := record.Repeated(r.opening); twice {
+		s.Settings.Failf("the key has %q, which a window writes itself; rename it with a select first", name)
+	}
+	out := s.Input.Only(s.Key...).With("window_start", schema.Text).With("window_end", schema.Text)
+	entries := fields.Entries()
+	if len(entries) == 0 {
+		fields.Failf("the window computes nothing; add lines such as n: count() below fields")
+		return r, out.Unknown()
+	}
+	for _, entry := range entries {
+		if slices.Contains(r.opening, entry.Name) {
+			entry.Failf("every result already has %q; give this field another name, or remove it", entry.Name)
+		}
+		value, calls := expression.CheckAggregated(entry, s.Input, out)
+		for _, call := range calls {
+			r.include(call)
+		}
+		r.names, r.values = append(r.names, entry.Name), append(r.values, value)
+		out = out.With(entry.Name, value.Type)
+	}
+	return r, out
+}
+
+func (r *report) include(call expression.Aggregate) {
+	a := aggregate{call.Field, call.Function, -1}
+	if call.Argument != nil {
+		a.argument = slices.IndexFunc(r.arguments, func(e *expression.Expression) bool { return e.Source == call.Argument.Source })
+		if a.argument < 0 {
+			a.argument, r.arguments, r.needs = len(r.arguments), append(r.arguments, call.Argument), append(r.needs, needs{})
+		}
+		r.needs[a.argument].include(call.Function)
+	}
+	if !slices.Contains(r.aggregates, a) {
+		r.aggregates = append(r.aggregates, a)
+	}
+}
+
+// tally is what has been gathered over a stretch of time.
+type tally struct {
+	records   int64
+	summaries []summary
+}
+
+func (t *tally) merge(o *tally) {
+	t.records += o.records
+	for i := range t.summaries {
+		t.summaries[i].merge(&o.summaries[i])
+	}
+}
+
+// reporter computes a report.
+type reporter struct {
+	*report
+	readers  []*expression.Evaluator
+	readings []record.Value
+	steps    []assignment
+	// work has the opening fields, the aggregates, and the fields computed so far.
+	work      record.Record
+	workShape *record.Shape
+	out       record.Record
+}
+
+func (r *report) start() *reporter {
+	p := &reporter{report: r, readings: make([]record.Value, len(r.arguments))}
+	for _, argument := range r.arguments {
+		p.readers = append(p.readers, argument.New())
+	}
+	for i, value := range r.values {
+		p.steps = append(p.steps, assignment{record.NewSetter(r.names[i]), value.New()})
+	}
+	work := slices.Clone(r.opening)
+	for _, a := range r.aggregates {
+		work = append(work, a.field)
+	}
+	p.workShape, p.out.Shape = record.NewShape(work...), record.NewShape(slices.Concat(r.opening, r.names)...)
+	return p
+}
+
+func (p *reporter) newTally() tally { return tally{summaries: make([]summary, len(p.readers))} }
+
+// read computes the arguments for add. They are two steps so that a record
+// which fails is in no aggregate.
+func (p *reporter) read(r *record.Record) (err error) {
+	for i, reader := range p.readers {
+		if p.readings[i], err = reader.EvalOrNull(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *reporter) add(t *tally, at int64) {
+	t.records++
+	for i, v := range p.readings {
+		t.summaries[i].add(v, at, p.needs[i])
+	}
+}
+
+func (p *reporter) emit(c operator.Context, t *tally, start, end string, at int64) {
+	p.out.Time = at
+	p.out.Values = append(record.AppendKeyValues(p.out.Values[:0], string(c.Key())), record.Text(start), record.Text(end))
+	p.work.CopyFields(&p.out)
+	p.work.Shape = p.workShape
+	for _, a := range p.aggregates {
+		v := record.Int(t.records)
+		if a.argument >= 0 {
+			v = t.summaries[a.argument].result(a.function)
+		}
+		p.work.Values = append(p.work.Values, v)
+	}
+	for _, step := range p.steps {
+		v, err := step.value.EvalOrNull(&p.work)
+		if err != nil {
+			c.Fail(&p.work, err)
+			return
+		}
+		step.field.Set(&p.work, v)
+		p.out.Values = append(p.out.Values, v)
+	}
+	c.Emit(0, &p.out)
+}

@@ -1,0 +1,139 @@
+package builtin
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+var windowSpec = operator.Spec{
+	Name: "window",
+	Doc: "Summarises the records of each key over spans of event time. A window holds its start and not its end, " +
+		"closes when the [watermark](flows.md#time) reaches its end or the input ends, and gives no result if it is empty. " +
+		"A result has the key fields, `window_start`, `window_end`, then `fields`; its event time is 1 ns before its end, " +
+		"so windows can be rolled up. A record whose windows have all closed goes to the output `late`.\n\n" +
+		"| Aggregate | Result |\n|---|---|\n" +
+		"| `count()` | The number of records. |\n" +
+		"| `count(x)` | How often `x` is a number or true. |\n" +
+		"| `sum(x)`, `avg(x)`, `min(x)`, `max(x)` | Null if there is no number. A sum of integers is exact up to 64 bits. |\n" +
+		"| `stddev(x)` | The sample standard deviation (n − 1); null below two numbers. |\n" +
+		"| `first(x)`, `last(x)` | The earliest and latest number by event time; if there is none, the earliest and latest other value. |\n\n" +
+		"Aggregates skip what is null, missing or not a number. Their argument may be any expression, and so may what surrounds them, " +
+		"which sees the result's earlier fields: `max(x) - min(x)`.",
+	Settings: []operator.Setting{
+		{Name: "size", Doc: "The length of a window, such as `10s`, `1h30m` or `1d`."},
+		{Name: "every", Default: "`size`", Doc: "How often one starts. Less than `size` makes them slide; at most 10,000 may overlap."},
+		{Name: "offset", Default: "`0s`", Doc: "Shifts the windows from the Unix epoch: `size: 8h` with `offset: 6h` starts at 06:00, 14:00 and 22:00."},
+		{Name: "timezone", Default: "`UTC`", Doc: "The clock that windows align to and are written in. " +
+			"If `every` is over an hour they follow daylight saving, so a day may have 23 or 25 hours."},
+		{Name: "fields", Doc: "Lines of the form `name: expression`."},
+	},
+	Example: operator.Example{
+		Vertex: "key: pump\nwindow:\n  size: 1m\n  fields:\n    n: count()\n    mean: avg(amps)",
+		Input:  "time,pump,amps\n2026-03-01 08:00:10,P1,1\n2026-03-01 08:00:50,P1,2\n2026-03-01 08:01:00,P1,4\n",
+	},
+	Build: buildWindow,
+}
+
+const maxOverlap = 10_000
+
+func buildWindow(s *operator.Setup) operator.Definition {
+	n := s.Settings
+	if s.Input.Untimed != "" {
+		n.Failf("a window needs records with a time; set time on the source %q to its time field", s.Input.Untimed)
+	}
+	size := n.Require("size", "1m").Duration(0, time.Microsecond)
+	every := n.Get("every").Duration(size, time.Microsecond)
+	switch {
+	case size == 0:
+		size, every = time.Minute, time.Minute
+	case every > size:
+		n.Get("every").Failf("every is longer than size, so records between windows would be lost; swap them, or filter first")
+	case size/every > maxOverlap:
+		n.Get("every").Failf("%d windows would overlap, and the limit is %d; make every longer, or roll up short windows into long ones", size/every, maxOverlap)
+	}
+	zone := n.Get("timezone").Zone()
+	g := newGrid(size, every, n.Get("offset").Duration(0, math.MinInt64)%every, zone)
+	report, out := checkReport(n.Require("fields", "\n  n: count()"), s)
+	return operator.Definition{
+		Outputs: []operator.Output{{Schema: out}, {Name: operator.Late, Schema: s.Input, Optional: true}},
+		Keyed:   true, Many: true, Timed: true,
+		NewProcessor: func() operator.Processor { return &window{grid: g, zone: zone, reporter: report.start()} },
+	}
+}
+
+type window struct {
+	grid
+	zone *time.Location
+	*reporter
+	// panes holds each key's panes that an open window needs, in order. A timer
+	// is always set for the earliest open window that holds one of them.
+	panes operator.State[[]pane]
+}
+
+type pane struct {
+	index int64
+	tally
+}
+
+func (w *window) Process(c operator.Context, r *record.Record) error {
+	const late = 1
+	if r.Time < record.MinTime || r.Time > record.MaxTime {
+		return errors.New("the record has no event time between the years 1700 and 2200; set time on its source")
+	}
+	index := w.paneAt(r.Time)
+	last := floorDiv(index, w.step)
+	if c.Passed(w.windowEnd(last)) {
+		c.Emit(late, r)
+		return nil
+	}
+	if err := w.read(r); err != nil {
+		return err
+	}
+	panes := w.panes.Get(c)
+	i, found := len(*panes)-1, true
+	if i < 0 || (*panes)[i].index != index {
+		i, found = slices.BinarySearchFunc(*panes, index, func(p pane, index int64) int { return cmp.Compare(p.index, index) })
+	}
+	if !found {
+		*panes = slices.Insert(*panes, i, pane{index, w.newTally()})
+		w.schedule(c, index)
+	}
+	w.add(&(*panes)[i].tally, r.Time)
+	return nil
+}
+
+// schedule sets the timer of the earliest open window that holds a pane.
+func (w *window) schedule(c operator.Context, pane int64) {
+	first, last := w.windowsOf(pane)
+	closed := sort.Search(int(last-first), func(i int) bool { return !c.Passed(w.windowEnd(first + int64(i))) })
+	c.SetTimer(w.windowEnd(first + int64(closed)))
+}
+
+func (w *window) Fire(c operator.Context, at int64) {
+	panes := w.panes.Get(c)
+	// Where the clock jumps forward, several windows can end at one instant.
+	for j, _ := w.windowsOf(w.paneAt(at - 1)); w.windowEnd(j) == at; j++ {
+		total := w.newTally()
+		for i := 0; i < len(*panes) && (*panes)[i].index < j*w.step+w.span; i++ {
+			total.merge(&(*panes)[i].tally)
+		}
+		if total.records > 0 {
+			w.emit(c, &total, record.FormatTime(w.windowStart(j), w.zone), record.FormatTime(at, w.zone), at-1)
+		}
+		for len(*panes) > 0 && (*panes)[0].index < (j+1)*w.step {
+			(*panes)[0], *panes = pane{}, (*panes)[1:]
+		}
+	}
+	if len(*panes) == 0 {
+		w.panes.Delete(c)
+		return
+	}
+	w.schedule(c, (*panes)[0].index)
+}

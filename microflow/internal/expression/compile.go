@@ -1,0 +1,115 @@
+package expression
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/patcher"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// parserConfig is only read.
+var parserConfig = conf.CreateNew()
+
+// compile rewrites the tree, which is of no further use, and compiles it for ev.
+func (ev *Evaluator) compile(t *tree) error {
+	config := &conf.Config{
+		Builtins: parserConfig.Builtins, Functions: conf.FunctionsTable{}, ShortCircuit: true, MaxNodes: conf.DefaultMaxNodes,
+	}
+	call := func(fn function, arguments ...ast.Node) ast.Node {
+		name := "·" + strconv.Itoa(len(config.Functions)) // no name that a user can write
+		config.Functions[name] = &builtin.Function{Name: name, Func: fn}
+		return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}
+	}
+	// A member is known by its source, which changes as its children are rewritten.
+	required := map[ast.Node]bool{}
+	walk(t.Node, func(node ast.Node) {
+		if member, ok := node.(*ast.MemberNode); ok {
+			required[node] = !member.Method && !t.chained[node] && !t.optional[node.String()]
+		}
+	})
+
+	rewrite := func(node ast.Node) ast.Node {
+		if name, ok := t.fields[node]; ok {
+			return call(ev.reader(name, t.optional[name]))
+		}
+		switch n := node.(type) {
+		case *ast.IdentifierNode:
+			if isNil(n) {
+				return &ast.NilNode{}
+			}
+		case *ast.MemberNode:
+			if required[node] {
+				return call(member, n.Node, n.Property)
+			}
+		case *ast.BinaryNode:
+			if fn, ok := operators[n.Operator]; ok {
+				return call(fn, n.Left, n.Right)
+			}
+		case *ast.BuiltinNode:
+			if fn, ok := replacedBuiltins[n.Name]; ok && len(n.Arguments) == 1 {
+				return call(fn, n.Arguments...)
+			}
+		case *ast.CallNode:
+			if calleeName(n) == "event_time" {
+				return call(ev.eventTime)
+			}
+			if fn, ok := addedFunctions[calleeName(n)]; ok {
+				return call(fn, n.Arguments...)
+			}
+		}
+		return node
+	}
+	ast.Walk(&t.Node, visitor(func(node *ast.Node) {
+		if replacement := rewrite(*node); replacement != *node {
+			ast.Patch(node, replacement)
+		}
+	}))
+	ast.Walk(&t.Node, patcher.WithTimezone{Location: time.UTC})
+
+	_, err := checker.Check(t.Tree, config)
+	if err == nil {
+		ev.program, err = compiler.Compile(t.Tree, config)
+	}
+	return err
+}
+
+// reader returns the function that reads a field of the current record.
+func (ev *Evaluator) reader(name string, optional bool) function {
+	i := slices.IndexFunc(ev.fields, func(f *record.Field) bool { return f.Name == name })
+	if i < 0 {
+		i, ev.fields = len(ev.fields), append(ev.fields, &record.Field{Name: name})
+	}
+	field := ev.fields[i]
+	return func(...any) (any, error) {
+		v, ok := field.Lookup(ev.current)
+		if !ok && !optional {
+			return nil, record.Missing(name, ev.current.Shape)
+		}
+		if v.Kind() == record.KindInt {
+			return integer(v.Int()), nil
+		}
+		return v.Native(), nil
+	}
+}
+
+func (ev *Evaluator) eventTime(...any) (any, error) {
+	if ev.current.Time == record.NoTime {
+		return nil, errNoTime
+	}
+	return time.Unix(0, ev.current.Time).UTC(), nil
+}
+
+// functionNames lists what an expression may call, for suggestions.
+func functionNames() []string {
+	names := slices.DeleteFunc(slices.Clone(builtin.Names), func(name string) bool { return name == "now" })
+	return slices.Concat([]string{"field", "event_time"}, slices.Sorted(maps.Keys(addedFunctions)), names)
+}

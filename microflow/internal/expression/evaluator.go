@@ -1,0 +1,130 @@
+// Package expression checks and evaluates expr-lang expressions over records.
+//
+// The library parses and runs them. This package rewrites the tree in between,
+// so that fields are read by index and only when needed, nothing depends on the
+// clock, the CPU or map order, and what would be silently wrong is an error.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/schema"
+)
+
+// Expression is a checked expression. It is immutable.
+type Expression struct {
+	Source string
+	Type   schema.Type
+
+	// field is set if the expression only names a field, whose value then
+	// passes through untouched and without the VM.
+	field string
+}
+
+// Evaluator computes an Expression. It is not safe for concurrent use.
+type Evaluator struct {
+	source  string
+	plain   bool
+	fields  []*record.Field
+	program *vm.Program
+	broken  error
+	machine vm.VM
+	current *record.Record
+}
+
+// New returns an evaluator of the expression.
+func (e *Expression) New() *Evaluator {
+	ev := &Evaluator{source: e.Source, plain: e.field != ""}
+	if ev.plain {
+		ev.fields = []*record.Field{{Name: e.field}}
+		return ev
+	}
+	tree, err := parse(e.Source)
+	if err == nil {
+		err = ev.compile(tree)
+	}
+	ev.broken = err
+	return ev
+}
+
+// Eval computes the expression for r.
+func (ev *Evaluator) Eval(r *record.Record) (record.Value, error) {
+	if ev.plain {
+		return ev.fields[0].Get(r)
+	}
+	if ev.broken != nil {
+		return record.Value{}, ev.broken
+	}
+	ev.current = r
+	result, err := ev.machine.Run(ev.program, nil)
+	if err != nil {
+		return record.Value{}, ev.explain(err, r)
+	}
+	v, err := record.FromNative(result)
+	if err != nil {
+		return v, ev.explain(err, r)
+	}
+	return v, nil
+}
+
+// Test computes a condition.
+func (ev *Evaluator) Test(r *record.Record) (bool, error) {
+	v, err := ev.Eval(r)
+	if err == nil && v.Kind() != record.KindBool {
+		err = fmt.Errorf("%s gives %s, not true or false; compare it with something", ev.source, show(v))
+	}
+	return v.IsTrue(), err
+}
+
+// EvalOrNull is Eval, but gives null if the expression fails while a field
+// that it reads is null or missing.
+func (ev *Evaluator) EvalOrNull(r *record.Record) (record.Value, error) {
+	if ev.plain {
+		v, _ := ev.fields[0].Lookup(r)
+		return v, nil
+	}
+	v, err := ev.Eval(r)
+	if err != nil {
+		for _, field := range ev.fields {
+			if value, _ := field.Lookup(r); value.IsNull() {
+				return record.Value{}, nil
+			}
+		}
+	}
+	return v, err
+}
+
+// explain adds to an error the expression and the values that it was given.
+func (ev *Evaluator) explain(err error, r *record.Record) error {
+	var values []string
+	remedy := ""
+	for _, field := range ev.fields {
+		if v, ok := field.Lookup(r); ok {
+			values = append(values, field.Name+" is "+show(v))
+			if v.IsNull() {
+				remedy = fmt.Sprintf("; give it a default with (%s ?? 0), or filter on %[1]s != nil", spell(field.Name))
+			}
+		}
+	}
+	where := ""
+	if len(values) > 0 {
+		where = " where " + strings.Join(values, ", ")
+	}
+	return fmt.Errorf("cannot compute %s%s: %s%s", ev.source, where, cause(err), remedy)
+}
+
+// cause strips the library's error of its drawing of the source.
+func cause(err error) string {
+	if located := (*file.Error)(nil); errors.As(err, &located) {
+		return located.Message
+	}
+	return err.Error()
+}
+
+func show(v record.Value) string { return record.Shorten(string(v.AppendJSON(nil)), 60) }

@@ -1,0 +1,145 @@
+package expression
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+)
+
+// This file finds what parses as something other than its author meant, and
+// works out the corrected expression for what does not parse.
+
+var (
+	plainWords = regexp.MustCompile(`^[\pL\d_]+([ .-][\pL\d_]+)*$`)
+	oneWord    = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
+	quotedText = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|'(?:[^'\\\\]|\\\\.)*'|`[^`]*`")
+	// token is enough of the grammar to replace one part of a source that may not parse.
+	token = regexp.MustCompile(quotedText.String() + `|\.?[\pL_$][\pL\d_$]*|[\d.]+|[=!<>]+`)
+
+	keywords = []string{"in", "or", "and", "not", "matches", "contains", "startsWith", "endsWith", "let", "if", "else", "true", "false", "nil", "null"}
+	// foreign has the spellings of SQL and spreadsheets.
+	foreign = map[string]string{"=": "==", "<>": "!=", "=>": ">=", "=<": "<=", "===": "==", "AND": "and", "OR": "or", "NOT": "not"}
+)
+
+func quote(text string) string { return strconv.Quote(text) }
+
+// spell returns the expression that reads a field.
+func spell(name string) string {
+	if oneWord.MatchString(name) && !slices.Contains(keywords, name) {
+		return name
+	}
+	return "field(" + quote(name) + ")"
+}
+
+func replaceToken(source, old, replacement string) string {
+	return token.ReplaceAllStringFunc(source, func(t string) string {
+		if t == old {
+			return replacement
+		}
+		return t
+	})
+}
+
+func replaceField(source, old, name string) string {
+	return replaceToken(strings.ReplaceAll(source, "field("+quote(old)+")", spell(name)), old, spell(name))
+}
+
+// comparedWord reports whether the source has "== word", where quotes were probably forgotten.
+func comparedWord(source, word string) bool {
+	tokens := token.FindAllString(source, -1)
+	i := slices.Index(tokens, word)
+	return i > 0 && (tokens[i-1] == "==" || tokens[i-1] == "!=")
+}
+
+// checkQuotes reports level: "high", where YAML takes the quotes for itself.
+func (c *review) checkQuotes(source string) bool {
+	quoted := c.setting.Quoted && c.setting.Document().QuotesMatter
+	if !quoted || !oneWord.MatchString(source) && !looksNumeric(source) {
+		return false
+	}
+	meaning := "the field named " + source
+	if spell(source) != source {
+		meaning = "the value " + source
+	}
+	c.fail(quote(source), "YAML removes these quotes, so this is %s and not text; "+
+		"for the text use two kinds of quotes, and otherwise none", meaning)
+	return true
+}
+
+// checkAwkwardNames reports a field such as flow-rate or Volume Flow that is written bare.
+func (c *review) checkAwkwardNames() bool {
+	source := c.setting.Text
+	bare := quotedText.ReplaceAllStringFunc(source, func(text string) string { return strings.Repeat("\x00", len(text)) })
+	for _, field := range c.in.Fields {
+		at := strings.Index(bare, field.Name)
+		if at < 0 || oneWord.MatchString(field.Name) || looksNumeric(field.Name) || c.makesSense(field.Name) {
+			continue
+		}
+		c.fail(source[:at]+spell(field.Name)+source[at+len(field.Name):],
+			"the name %q has characters that mean something else here; write it with field()", field.Name)
+		return true
+	}
+	return false
+}
+
+// makesSense reports whether text is an expression over fields that exist.
+func (c *review) makesSense(text string) bool {
+	t, err := parse(text)
+	if err != nil {
+		return false
+	}
+	for _, name := range t.fields {
+		if _, found := c.in.Type(name); !found {
+			return false
+		}
+	}
+	return true
+}
+
+// checkBackticks reports `a name`, which is text here and a field in SQL.
+// Backticks stay allowed for a pattern and inside field().
+func (c *review) checkBackticks() {
+	var texts []*ast.StringNode
+	allowed := map[ast.Node]bool{}
+	walk(c.tree.Node, func(node ast.Node) {
+		switch n := node.(type) {
+		case *ast.StringNode:
+			texts = append(texts, n)
+		case *ast.BinaryNode:
+			allowed[n.Right] = n.Operator == "matches"
+		case *ast.CallNode:
+			for _, argument := range n.Arguments {
+				allowed[argument] = calleeName(n) == "field"
+			}
+		}
+	})
+	for _, text := range texts {
+		if written := c.tree.written(text); strings.HasPrefix(written, "`") && !allowed[text] {
+			c.fail(replaceToken(c.setting.Text, written, spell(text.Value)),
+				"backticks make text, not a field's name; write field(%q) for the field, or %[1]q for the text", text.Value)
+		}
+	}
+}
+
+func (c *review) failSyntax(err error) {
+	source := c.setting.Text
+	native := token.ReplaceAllStringFunc(source, func(t string) string {
+		if replacement, ok := foreign[t]; ok {
+			return replacement
+		}
+		return t
+	})
+	switch _, stillBad := parse(native); {
+	case native != source && stillBad == nil:
+		c.fail(native, "%s; the operators are ==, !=, <, <=, >, >=, and, or, not", cause(err))
+	case c.mayBeText && (plainWords.MatchString(source) || c.setting.Quoted && !strings.ContainsAny(source, `()"'`)):
+		c.fail(quote(source), "this is not an expression; if you mean the text, it needs quotes of its own")
+	case strings.Count(source, "(") > strings.Count(source, ")") && !c.setting.Quoted:
+		c.fail("", `%s; close the parenthesis, or quote the whole value if it has a "#", which starts a YAML comment`, cause(err))
+	default:
+		c.fail("", "%s in %s; see docs/expressions.md", cause(err), source)
+	}
+}

@@ -1,0 +1,109 @@
+// Package operator is the contract between the engine and what a vertex does.
+package operator
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/microflow/microflow/microflow/internal/schema"
+	"github.com/microflow/microflow/microflow/internal/settings"
+)
+
+// Role says where in a flow an operator stands.
+type Role uint8
+
+// A source has no input, and a sink no main output.
+const (
+	RoleProcessor Role = iota
+	RoleSource
+	RoleSink
+)
+
+// Spec declares an operator. The reference page is generated from it.
+type Spec struct {
+	Name string
+	Role Role
+	// Doc is Markdown.
+	Doc string
+	// Settings lists the names that the operator's block may have.
+	// It is nil if the block has another form, such as an expression.
+	Settings []Setting
+	Example  Example
+	// Build checks a vertex's settings and reports the mistakes to them. It
+	// must return a Definition whose Outputs are usable even then.
+	Build func(*Setup) Definition
+}
+
+// Setting documents one setting. Default is empty if it is required.
+type Setting struct{ Name, Default, Doc string }
+
+// Example is run as a test, and shown in the reference with its output.
+type Example struct {
+	// Vertex is the vertex's YAML, without its from.
+	Vertex string
+	// Input is the file in.csv. A processor or sink is fed its rows, with the column time as event time.
+	Input string
+	// Output names the output to show, if not the main one.
+	Output string
+}
+
+// Setup is what Build knows of a vertex.
+type Setup struct {
+	Vertex   string
+	Settings *settings.Node
+	Input    schema.Schema
+	Key      []string
+	// Dir is the directory that paths are relative to.
+	Dir string
+}
+
+// Path resolves a path from a flow file.
+func (s *Setup) Path(path string) string {
+	if path == StandardStream || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.Dir, path)
+}
+
+// StandardStream is the path of standard input and output.
+const StandardStream = "-"
+
+// The outputs that mean the same on every vertex.
+const (
+	Main   = ""
+	Errors = "errors"
+	Late   = "late"
+)
+
+// Output is one stream that a vertex emits.
+type Output struct {
+	Name   string
+	Schema schema.Schema
+	// Optional says that it is normal for nothing to read it.
+	Optional bool
+}
+
+// MainOutput returns the outputs of an operator that has only one.
+func MainOutput(s schema.Schema) []Output { return []Output{{Schema: s}} }
+
+// Definition is a checked vertex, ready to be started any number of times.
+// One of NewProcessor, OpenSource and OpenSink is set, according to the role.
+type Definition struct {
+	// Outputs are numbered as Context.Emit counts them. Errors is added to them.
+	Outputs []Output
+	// Keyed says that state is kept by key, and so Context.Key is needed.
+	Keyed bool
+	// Many says that one record may cause several on one output.
+	Many bool
+	// Timed says that the processor implements Timers, and so needs progress marks.
+	Timed bool
+
+	NewProcessor func() Processor
+	OpenSource   func(context.Context, Environment) (Source, error)
+	OpenSink     func(Environment) (Sink, error)
+
+	// Rate is the most records a second that a source may give, or 0.
+	Rate float64
+	// Path is the resolved path or glob that a source reads or a sink writes.
+	Path string
+}

@@ -1,0 +1,49 @@
+package record
+
+// Batch is the records that have arrived on one stream, on their way from the
+// goroutine that decoded them to the one that processes them. Its memory is reused.
+type Batch struct {
+	Items []Item
+	// Limit is the most items that the batch should be given.
+	Limit int
+
+	values []Value
+	bytes  int
+}
+
+// Item is a record in a batch.
+type Item struct {
+	Record
+	// Failed says that the record describes input that could not be read.
+	Failed bool
+}
+
+// Reset empties the batch, which ends the life of its records.
+func (b *Batch) Reset() {
+	b.Items, b.values, b.bytes = b.Items[:0], b.values[:0], 0
+}
+
+// Full reports whether the batch should be passed on, by count or by size.
+func (b *Batch) Full() bool {
+	const maxBytes = 512 << 10
+	return len(b.Items) >= b.Limit || b.bytes >= maxBytes
+}
+
+// Add copies r into the batch. It takes over r.Path.
+func (b *Batch) Add(r *Record, failed bool) {
+	start := len(b.values)
+	b.values = append(b.values, r.Values...)
+	b.Items = append(b.Items, Item{*r, failed})
+	b.Items[len(b.Items)-1].Values = b.values[start:len(b.values):len(b.values)]
+	b.bytes += r.Footprint()
+}
+
+// Footprint estimates the memory that r holds.
+func (r *Record) Footprint() int {
+	const recordBytes, valueBytes = 128, 32
+	size := recordBytes + valueBytes*len(r.Values)
+	for i := range r.Values {
+		size += len(r.Values[i].text)
+	}
+	return size
+}

@@ -1,0 +1,106 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Decoder reads JSON objects into records. It expects each object to have the
+// fields of the one before, and then neither allocates nor looks up a name.
+// The zero Decoder is ready for use.
+type Decoder struct {
+	last   *Shape
+	names  []string
+	shapes map[string]*Shape
+	bytes  int
+	id     []byte
+}
+
+// Decode sets r's fields from the JSON object s, reusing r.Values.
+// The values share their bytes with s.
+func (d *Decoder) Decode(s string, r *Record) error {
+	i := skipSpace(s, 0)
+	if at(s, i) != '{' {
+		return errors.New(`not a JSON object; each record must look like {"name": value, ...}`)
+	}
+	i = skipSpace(s, i+1)
+	r.Values, d.names = r.Values[:0], d.names[:0]
+	expected := d.last
+	for more := at(s, i) != '}'; more; {
+		n := len(r.Values)
+		if expected != nil && n < len(expected.keys) && strings.HasPrefix(s[i:], expected.keys[n]) {
+			i += len(expected.keys[n])
+		} else {
+			if expected != nil {
+				d.names, expected = append(d.names, expected.names[:n]...), nil
+			}
+			name, end, err := scanName(s, i)
+			if err != nil {
+				return err
+			}
+			d.names, i = append(d.names, name), end
+		}
+		v, end, err := scanValue(s, skipSpace(s, i))
+		if err != nil {
+			return err
+		}
+		r.Values = append(r.Values, v)
+		i = skipSpace(s, end)
+		if more = at(s, i) == ','; more {
+			i = skipSpace(s, i+1)
+		}
+	}
+	if at(s, i) != '}' {
+		return syntaxError(s, i, `"," or "}"`)
+	}
+	if i = skipSpace(s, i+1); i < len(s) {
+		return syntaxError(s, i, "the end of the record")
+	}
+
+	if expected == nil || len(expected.names) != len(r.Values) {
+		if expected != nil {
+			d.names = append(d.names, expected.names[:len(r.Values)]...)
+		}
+		if err := d.findShape(); err != nil {
+			return err
+		}
+	}
+	r.Shape = d.last
+	return nil
+}
+
+// findShape sets d.last to the shape of d.names.
+func (d *Decoder) findShape() error {
+	d.id = d.id[:0]
+	for _, name := range d.names {
+		d.id = append(append(d.id, name...), 0xff) // never a byte of UTF-8
+	}
+	shape, ok := d.shapes[string(d.id)]
+	if !ok {
+		if name, twice := Repeated(d.names); twice {
+			return fmt.Errorf("the field %q appears twice in one object; give each field its own name", name)
+		}
+		if d.shapes == nil || d.bytes > maxCachedBytes {
+			d.shapes, d.bytes = map[string]*Shape{}, 0
+		}
+		shape = NewShape(d.names...)
+		d.shapes[string(d.id)] = shape
+		d.bytes += shape.keyBytes + 1
+	}
+	d.last = shape
+	return nil
+}
+
+func scanName(s string, i int) (name string, end int, err error) {
+	if at(s, i) != '"' {
+		return "", 0, syntaxError(s, i, "a field name in double quotes")
+	}
+	if name, end, err = scanString(s, i); err != nil {
+		return "", 0, err
+	}
+	if end = skipSpace(s, end); at(s, end) != ':' {
+		return "", 0, syntaxError(s, end, `":"`)
+	}
+	return name, end + 1, nil
+}

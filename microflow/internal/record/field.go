@@ -1,0 +1,81 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/spelling"
+)
+
+// Field reads one field of a stream's records. It is not safe for concurrent use.
+type Field struct {
+	Name string
+
+	shape *Shape
+	index int
+}
+
+// Fields returns a Field for each name.
+func Fields(names []string) []Field {
+	fields := make([]Field, len(names))
+	for i, name := range names {
+		fields[i].Name = name
+	}
+	return fields
+}
+
+// Lookup returns the field's value, and whether r has the field.
+func (f *Field) Lookup(r *Record) (Value, bool) {
+	if r.Shape != f.shape {
+		f.shape, f.index = r.Shape, r.Shape.Index(f.Name)
+	}
+	if f.index < 0 {
+		return Value{}, false
+	}
+	return r.Values[f.index], true
+}
+
+// Get returns the field's value, or an error if r lacks the field.
+func (f *Field) Get(r *Record) (Value, error) {
+	v, ok := f.Lookup(r)
+	if !ok {
+		return v, Missing(f.Name, r.Shape)
+	}
+	return v, nil
+}
+
+// Missing is the error for a field that records of the given shape lack.
+func Missing(name string, s *Shape) error {
+	return fmt.Errorf("the record has no field %q; %s", name, spelling.Hint(name, s.names))
+}
+
+// Setter sets one field: in place if a record has it, else at the end.
+type Setter struct {
+	places PerShape[place]
+}
+
+type place struct {
+	shape *Shape
+	index int
+}
+
+// NewSetter returns the Setter of the named field.
+func NewSetter(name string) *Setter {
+	return &Setter{PerShape[place]{Derive: func(s *Shape) place {
+		if i := s.Index(name); i >= 0 {
+			return place{s, i}
+		}
+		return place{NewShape(append(slices.Clone(s.names), name)...), len(s.names)}
+	}}}
+}
+
+// Set changes r, which the caller must own.
+func (s *Setter) Set(r *Record, v Value) {
+	p := s.places.For(r.Shape)
+	r.Shape = p.shape
+	if p.index == len(r.Values) {
+		r.Values = append(r.Values, v)
+	} else {
+		r.Values[p.index] = v
+	}
+}

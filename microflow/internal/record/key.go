@@ -1,0 +1,42 @@
+package record
+
+import "fmt"
+
+// MaxKeyBytes is the longest key. A key travels in the position of a timer's results.
+const MaxKeyBytes = 4096
+
+// AppendKey appends r's key: the values of the fields as JSON, separated by
+// commas. Equal values give equal bytes, so 2 and 2.0 are one key, and "2" another.
+func AppendKey(dst []byte, fields []Field, r *Record) ([]byte, error) {
+	start := len(dst)
+	for i := range fields {
+		v, err := fields[i].Get(r)
+		if err != nil {
+			return dst[:start], fmt.Errorf("key: %w", err)
+		}
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if v.IsNumber() {
+			dst = appendCanonicalNumber(dst, v)
+		} else {
+			dst = v.AppendJSON(dst)
+		}
+	}
+	if size := len(dst) - start; size > MaxKeyBytes {
+		return dst[:start], fmt.Errorf("the key takes %d bytes, and the limit is %d; keep state by a shorter field", size, MaxKeyBytes)
+	}
+	return dst, nil
+}
+
+// AppendKeyValues appends the values of a key that AppendKey made.
+func AppendKeyValues(dst []Value, key string) []Value {
+	for i := 0; i < len(key); i++ {
+		v, end, err := scanValue(key, i)
+		if err != nil {
+			break
+		}
+		dst, i = append(dst, v), end
+	}
+	return dst
+}

@@ -1,0 +1,128 @@
+package record
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// ParseNumber reads s if it is exactly a finite JSON number. An integer too
+// large for 64 bits becomes a float that is still written with all its digits.
+func ParseNumber(s string) (Value, bool) {
+	v, n := scanNumber(s)
+	return v, n > 0 && n == len(s) && !v.IsNull()
+}
+
+// scanNumber reads the JSON number at the start of s and returns its length, 0
+// if there is none. A number beyond the range of a float is null.
+func scanNumber(s string) (Value, int) {
+	start := 0
+	if s != "" && s[0] == '-' {
+		start = 1
+	}
+	i, magnitude := start, int64(0)
+	for ; i < len(s) && isDigit(s[i]); i++ {
+		magnitude = magnitude*10 + int64(s[i]-'0')
+	}
+	digits, whole := i-start, i
+	if digits == 0 || digits > 1 && s[start] == '0' {
+		return Value{}, 0
+	}
+	if i+1 < len(s) && s[i] == '.' && isDigit(s[i+1]) {
+		i = skipDigits(s, i+1)
+	}
+	mantissa := i
+	if i < len(s) && s[i]|0x20 == 'e' {
+		j := i + 1
+		if j < len(s) && (s[j] == '+' || s[j] == '-') {
+			j++
+		}
+		if end := skipDigits(s, j); end > j {
+			i = end
+		}
+	}
+
+	const safeDigits = 18 // cannot overflow an int64
+	switch {
+	case i == whole && digits <= safeDigits:
+		if start == 1 {
+			magnitude = -magnitude
+		}
+		return Int(magnitude), i
+	case i == whole && digits == safeDigits+1:
+		if n, err := strconv.ParseInt(s[:i], 10, 64); err == nil {
+			return Int(n), i
+		}
+	case i > mantissa || digits > safeDigits:
+		if _, err := strconv.ParseFloat(s[:i], 64); err != nil {
+			return Value{}, i
+		}
+	}
+	return Value{kind: KindFloat, text: s[:i]}, i
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func skipDigits(s string, i int) int {
+	for i < len(s) && isDigit(s[i]) {
+		i++
+	}
+	return i
+}
+
+// exactFloats is where floats stop holding every integer.
+const exactFloats = 1 << 53
+
+// CompareNumbers orders two numbers, exactly even where a float would round.
+func CompareNumbers(a, b Value) int {
+	if a.kind == KindInt && b.kind == KindInt {
+		return cmp.Compare(a.Int(), b.Int())
+	}
+	x, y := a.Float(), b.Float()
+	if x != y || math.Abs(x) < exactFloats {
+		return cmp.Compare(x, y)
+	}
+	return a.hugeInt().Cmp(b.hugeInt())
+}
+
+// hugeInt returns a number of at least exactFloats in size, which is whole.
+func (v Value) hugeInt() *big.Int {
+	if v.kind == KindInt {
+		return big.NewInt(v.Int())
+	}
+	if v.text != "" && !strings.ContainsAny(v.text, ".eE") {
+		n, _ := new(big.Int).SetString(v.text, 10)
+		return n
+	}
+	n, _ := big.NewFloat(v.Float()).Int(nil)
+	return n
+}
+
+// appendCanonicalNumber spells equal numbers alike.
+func appendCanonicalNumber(dst []byte, v Value) []byte {
+	if v.kind == KindInt {
+		return strconv.AppendInt(dst, v.Int(), 10)
+	}
+	switch f := v.Float(); {
+	case math.Abs(f) >= exactFloats:
+		return v.hugeInt().Append(dst, 10)
+	case f == math.Trunc(f):
+		return strconv.AppendInt(dst, int64(f), 10)
+	default:
+		return appendFloat(dst, f)
+	}
+}
+
+// appendFloat always writes a point or an exponent, so that 2.0 is read back as a float.
+func appendFloat(dst []byte, f float64) []byte {
+	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
+	if f == math.Trunc(f) {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}

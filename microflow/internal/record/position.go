@@ -1,0 +1,130 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"math/bits"
+	"strings"
+	"time"
+)
+
+// Root is the event that caused a record: a source's reading or a timer.
+// Roots are totally ordered, and do not depend on the cut.
+type Root struct {
+	// At is the source's watermark at that reading, or the timer's time.
+	At int64
+	// Name is the part of the source, such as one file of a glob, or the timer's key.
+	Name string
+	// Number rises along a part of a source; in a file it is the line.
+	Number uint64
+	// Vertex is the topological index of the source or of the timer's vertex.
+	Vertex uint32
+	// Timer tells the two apart. At the same time, timers come first.
+	Timer bool
+}
+
+// Compare orders two roots.
+func (a *Root) Compare(b *Root) int {
+	switch {
+	case a.At != b.At:
+		return cmp.Compare(a.At, b.At)
+	case a.Timer != b.Timer:
+		return -compareBools(a.Timer, b.Timer)
+	case a.Vertex != b.Vertex:
+		return cmp.Compare(a.Vertex, b.Vertex)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	}
+	return cmp.Compare(a.Number, b.Number)
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// Origin says where to look for the cause of a record.
+func (a *Root) Origin() string {
+	switch {
+	case a.Timer && a.Name != "":
+		return fmt.Sprintf("result at %s for key %s", FormatTime(a.At, time.UTC), a.Name)
+	case a.Timer:
+		return "result at " + FormatTime(a.At, time.UTC)
+	case a.Name != "":
+		return fmt.Sprintf("%s:%d", a.Name, a.Number)
+	}
+	return fmt.Sprintf("record %d", a.Number)
+}
+
+// Position rises strictly along every stream. The path tells apart the records
+// that share a root: it is a list of steps, encoded so that bytes sort as steps do.
+type Position struct {
+	Root Root
+	Path []byte
+}
+
+// Compare orders two positions.
+func (p *Position) Compare(q *Position) int {
+	if c := p.Root.Compare(&q.Root); c != 0 {
+		return c
+	}
+	return bytes.Compare(p.Path, q.Path)
+}
+
+// AppendStep appends one step to a path: a small step as one byte, any other
+// as a byte that gives its length, then its big-endian bytes.
+func AppendStep(path []byte, step uint64) []byte {
+	const small = 248
+	if step < small {
+		return append(path, byte(step))
+	}
+	n := (bits.Len64(step) + 7) / 8
+	path = append(path, byte(small-1+n))
+	for n--; n >= 0; n-- {
+		path = append(path, byte(step>>(8*n)))
+	}
+	return path
+}
+
+// Mark is a stream's promise that no record with an earlier root will follow,
+// nor, if Through is set, one with this root.
+type Mark struct {
+	Root    Root
+	Through bool
+}
+
+// Start is the mark of a stream that has promised nothing.
+func Start() Mark { return Mark{Root: Root{At: NoTime, Timer: true}} }
+
+// End is the mark of a stream that is complete.
+func End() Mark { return Mark{Root: Root{At: math.MaxInt64}, Through: true} }
+
+// IsEnd reports whether m is End.
+func (m *Mark) IsEnd() bool { return m.Root.At == math.MaxInt64 }
+
+// Compare orders two marks by how much they promise.
+func (m *Mark) Compare(n *Mark) int {
+	if c := m.Root.Compare(&n.Root); c != 0 {
+		return c
+	}
+	return compareBools(m.Through, n.Through)
+}
+
+// Raise moves m up to n, and reports whether that changed it.
+func (m *Mark) Raise(n Mark) bool {
+	if m.Compare(&n) >= 0 {
+		return false
+	}
+	*m = n
+	return true
+}
+
+// Excludes reports whether m promises that no record with this root will follow.
+func (m *Mark) Excludes(root *Root) bool { return m.Compare(&Mark{Root: *root}) > 0 }

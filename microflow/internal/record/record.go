@@ -1,0 +1,69 @@
+package record
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// MaxBytes is the largest record, measured as JSON. It fits Kafka's default
+// message limit, and holds in an uncut flow too, so that a cut changes nothing.
+const MaxBytes = 1_000_000
+
+// Event times are nanoseconds since the Unix epoch, from the year 1700 to 2200.
+// The margin to the ends of an int64 keeps window arithmetic from overflowing.
+const (
+	NoTime  int64 = math.MinInt64
+	MinTime int64 = -8_520_336_000 * int64(time.Second)
+	MaxTime int64 = 7_258_118_400 * int64(time.Second)
+)
+
+// Record is an ordered set of named values with an event time and a position.
+//
+// A record handed to a function is borrowed: it must not be changed, and is
+// valid only until that function returns. Clone makes one to keep.
+type Record struct {
+	Shape  *Shape
+	Values []Value
+	Time   int64
+	Position
+	// Born is the wall-clock time at which a source read the cause of this
+	// record. It serves to measure latency, and never affects a result.
+	Born int64
+}
+
+// Clone returns a copy that outlives the call in which r was lent.
+func (r *Record) Clone() Record {
+	c := *r
+	c.Values = slices.Clone(r.Values)
+	c.Path = slices.Clone(r.Path)
+	return c
+}
+
+// CopyFields gives r the fields and event time of src, reusing r's memory.
+func (r *Record) CopyFields(src *Record) {
+	r.Shape, r.Time = src.Shape, src.Time
+	r.Values = append(r.Values[:0], src.Values...)
+}
+
+// CheckSize returns an error if the record is larger than MaxBytes.
+func (r *Record) CheckSize() error {
+	const longestEscape, longestNumber = 6, 26
+	bound := r.Shape.keyBytes + 2
+	for i := range r.Values {
+		bound += len(r.Values[i].text)*longestEscape + longestNumber
+	}
+	if bound <= MaxBytes {
+		return nil
+	}
+	if size := len(r.AppendJSON(nil)); size > MaxBytes {
+		return fmt.Errorf("the record takes %d bytes as JSON, and the limit is %d; drop or shorten its large fields", size, MaxBytes)
+	}
+	return nil
+}
+
+// FormatTime writes an event time as RFC 3339 in the given zone.
+func FormatTime(t int64, zone *time.Location) string {
+	return time.Unix(0, t).In(zone).Format(time.RFC3339Nano)
+}

@@ -1,0 +1,90 @@
+package record
+
+import (
+	"slices"
+	"strings"
+)
+
+// Shape is a list of distinct field names. It is immutable and shared by all
+// records that have those fields, so a name is looked up once, not per record.
+type Shape struct {
+	names    []string
+	keys     []string // each name as it opens a JSON member: "name":
+	keyBytes int
+	index    map[string]int // only where a scan would be slow
+}
+
+// NewShape returns the shape of the given names, which must be distinct.
+func NewShape(names ...string) *Shape {
+	s := &Shape{names: make([]string, len(names)), keys: make([]string, len(names))}
+	for i, name := range names {
+		s.names[i] = strings.Clone(Text(name).text)
+		s.keys[i] = string(append(appendQuoted(nil, s.names[i]), ':'))
+		s.keyBytes += len(s.keys[i]) + 1
+	}
+	const longestScan = 64
+	if len(names) > longestScan {
+		s.index = make(map[string]int, len(names))
+		for i, name := range s.names {
+			s.index[name] = i
+		}
+	}
+	return s
+}
+
+// Names returns the field names in order. The caller must not change them.
+func (s *Shape) Names() []string { return s.names }
+
+// Index returns the place of a field, or -1.
+func (s *Shape) Index(name string) int {
+	if s.index == nil {
+		return slices.Index(s.names, name)
+	}
+	if i, ok := s.index[name]; ok {
+		return i
+	}
+	return -1
+}
+
+// Repeated returns the first name that occurs twice.
+func Repeated(names []string) (string, bool) {
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		if seen[name] {
+			return name, true
+		}
+		seen[name] = true
+	}
+	return "", false
+}
+
+// maxCachedBytes bounds a cache of shapes, since the input decides how many there are.
+const maxCachedBytes = 256 << 10
+
+// PerShape remembers what Derive worked out for each shape.
+type PerShape[T any] struct {
+	Derive func(*Shape) T
+
+	last   *Shape
+	result T
+	cache  map[*Shape]T
+	bytes  int
+}
+
+// For returns Derive(s).
+func (p *PerShape[T]) For(s *Shape) T {
+	if s == p.last {
+		return p.result
+	}
+	result, ok := p.cache[s]
+	if !ok {
+		if p.cache == nil || p.bytes > maxCachedBytes {
+			p.cache, p.bytes = map[*Shape]T{}, 0
+		}
+		result = p.Derive(s)
+		p.cache[s] = result
+		p.bytes += s.keyBytes + 1
+	}
+	p.last, p.result = s, result
+	return result
+}

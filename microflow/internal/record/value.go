@@ -1,0 +1,113 @@
+// Package record holds what flows along a stream: values, records, their
+// positions, and their JSON form.
+package record
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds are those of JSON, with whole numbers kept apart so that they stay exact.
+const (
+	KindNull Kind = iota
+	KindBool
+	KindInt
+	KindFloat
+	KindText
+	KindNested
+)
+
+// Value is one field's value; the zero Value is null.
+//
+// Every Value survives a trip through JSON unchanged, which is why a cut cannot
+// alter a result. The constructors see to it: there is no NaN, no infinity, no
+// invalid UTF-8 and no time.
+type Value struct {
+	kind Kind
+	bits uint64
+	// text is a text, the compact JSON of a nested value, or a float as it was
+	// read. Such a float is parsed only if something uses it.
+	text string
+}
+
+// Bool returns b as a Value.
+func Bool(b bool) Value {
+	if b {
+		return Value{kind: KindBool, bits: 1}
+	}
+	return Value{kind: KindBool}
+}
+
+// Int returns n as a Value.
+func Int(n int64) Value { return Value{kind: KindInt, bits: uint64(n)} }
+
+// Float returns f as a Value, or null if f is not finite.
+func Float(f float64) Value {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return Value{}
+	}
+	return Value{kind: KindFloat, bits: math.Float64bits(f)}
+}
+
+// Text returns s as a Value, with invalid UTF-8 replaced by U+FFFD.
+func Text(s string) Value {
+	if !utf8.ValidString(s) {
+		s = strings.ToValidUTF8(s, "\uFFFD")
+	}
+	return Value{kind: KindText, text: s}
+}
+
+// Kind returns the value's type.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is null.
+func (v Value) IsNull() bool { return v.kind == KindNull }
+
+// IsNumber reports whether v is an integer or a float.
+func (v Value) IsNumber() bool { return v.kind == KindInt || v.kind == KindFloat }
+
+// IsTrue reports whether v is the boolean true.
+func (v Value) IsTrue() bool { return v.kind == KindBool && v.bits == 1 }
+
+// Int returns the value of an integer.
+func (v Value) Int() int64 { return int64(v.bits) }
+
+// Float returns the value of a number.
+func (v Value) Float() float64 {
+	switch {
+	case v.kind == KindInt:
+		return float64(int64(v.bits))
+	case v.text != "":
+		f, _ := strconv.ParseFloat(v.text, 64) // ParseNumber vouched for it
+		return f
+	}
+	return math.Float64frombits(v.bits)
+}
+
+// String returns a text as it is, and any other value as JSON.
+func (v Value) String() string {
+	if v.text != "" || v.kind == KindText {
+		return v.text
+	}
+	return string(v.AppendJSON(nil))
+}
+
+// Clone returns a copy that is fit to keep in state. A value that was read
+// shares its bytes with its whole batch, and would keep that alive.
+func (v Value) Clone() Value {
+	v.text = strings.Clone(v.text)
+	return v
+}
+
+// Equal reports whether two values are the same. 2 equals 2.0.
+func (v Value) Equal(w Value) bool {
+	if v.IsNumber() && w.IsNumber() {
+		return CompareNumbers(v, w) == 0
+	}
+	return v == w
+}

@@ -1,0 +1,117 @@
+package settings
+
+import (
+	"os"
+	"regexp"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Aliases can make a small file enormous, so the tree has limits of its own.
+const (
+	maxNodes = 2_000_000
+	maxDepth = 50
+)
+
+// builder turns the YAML library's tree into Nodes, resolving aliases, merge
+// keys and references to the environment.
+type builder struct {
+	doc   *Document
+	lines []string
+	nodes int
+}
+
+func (b *builder) build(source *yaml.Node, name string, line, depth int) *Node {
+	n := &Node{Kind: Empty, Name: name, Line: line, doc: b.doc}
+	if b.nodes++; b.nodes > maxNodes || depth > maxDepth {
+		if b.nodes <= maxNodes+1 {
+			n.Failf("the file nests deeper than %d levels or expands to more than %d values; look for aliases that repeat each other", maxDepth, maxNodes)
+		}
+		b.nodes, n.Kind = maxNodes+2, Broken
+		return n
+	}
+	switch source.Kind {
+	case yaml.AliasNode:
+		return b.build(source.Alias, name, line, depth+1)
+	case yaml.SequenceNode:
+		n.Kind = List
+		for _, item := range source.Content {
+			n.Items = append(n.Items, b.build(item, name, item.Line, depth+1))
+		}
+	case yaml.MappingNode:
+		n.Kind = Map
+		b.buildMembers(source, n, depth)
+	default:
+		n.Quoted = source.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
+		if n.Text = source.Value; n.Text != "" || n.Quoted {
+			n.Kind = Scalar
+		}
+		b.checkTag(source, n)
+		expandEnvironment(n)
+	}
+	return n
+}
+
+func (b *builder) buildMembers(source *yaml.Node, n *Node, depth int) {
+	lines := map[string]int{}
+	var merged []*Node
+	for i := 0; i+1 < len(source.Content); i += 2 {
+		key := source.Content[i]
+		member := b.build(source.Content[i+1], key.Value, key.Line, depth+1)
+		if source.Style&yaml.FlowStyle != 0 {
+			i += 2 * rejoin(member, source.Content[i+2:])
+		}
+		switch first, repeated := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			member.Failf("a name must be plain text; put it in quotes")
+		case key.Tag == "!!merge" && member.Kind == List:
+			merged = append(merged, member.Items...)
+		case key.Tag == "!!merge":
+			merged = append(merged, member)
+		case repeated:
+			member.Failf("%q is already set at line %d; rename or remove one of them", key.Value, first)
+		default:
+			lines[key.Value] = key.Line
+			n.Items = append(n.Items, member)
+		}
+	}
+	for _, defaults := range merged {
+		for _, member := range defaults.Entries() {
+			if _, set := lines[member.Name]; !set {
+				lines[member.Name] = member.Line
+				n.Items = append(n.Items, member)
+			}
+		}
+	}
+}
+
+var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
+
+// expandEnvironment replaces ${NAME} and ${NAME:-default}; $${ stands for ${.
+// It works on parsed values, so a variable cannot change the file's structure.
+func expandEnvironment(n *Node) {
+	if !strings.Contains(n.Text, "${") {
+		return
+	}
+	mistakes := n.doc.mistakes
+	n.Text = reference.ReplaceAllStringFunc(n.Text, func(text string) string {
+		match := reference.FindStringSubmatch(text)
+		name, fallback := match[1], match[2]
+		value, set := os.LookupEnv(name)
+		switch {
+		case text == "$${":
+			return "${"
+		case name == "":
+			n.Failf("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
+		case value == "" && fallback != "":
+			return fallback[len(":-"):]
+		case !set:
+			n.Failf("the environment variable %s is not set; set it, or give a default with ${%s:-value}", name, name)
+		}
+		return value
+	})
+	if n.doc.mistakes > mistakes {
+		n.Kind = Broken
+	}
+}

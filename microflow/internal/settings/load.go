@@ -1,0 +1,133 @@
+package settings
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+const maxFileBytes = 16 << 20
+
+// Load reads a file. If it cannot be parsed, the root is Broken and the
+// document's problems say why.
+func Load(path string) *Document {
+	d := &Document{File: path}
+	d.Root = &Node{Kind: Broken, Name: "the file", doc: d}
+	text, err := readText(path)
+	if err != nil {
+		d.add(Problem{Message: err.Error()})
+		return d
+	}
+	d.QuotesMatter = !strings.HasPrefix(strings.TrimSpace(text), "{")
+	if !d.QuotesMatter {
+		text = jsonAsYAML(text)
+	}
+	lines := strings.Split(text, "\n")
+	if root := d.parse(lines); root != nil {
+		b := builder{doc: d, lines: lines}
+		d.Root = b.build(root, "the file", root.Line, 0)
+		if b.nodes > maxNodes {
+			d.Root.Kind = Broken
+		}
+	}
+	return d
+}
+
+// readText returns the file as UTF-8 with plain newlines, however it was saved.
+func readText(path string) (string, error) {
+	data, err := readAtMost(path, maxFileBytes+1)
+	if cause := (*fs.PathError)(nil); errors.As(err, &cause) {
+		return "", fmt.Errorf("cannot read the file: %w; give the path of a flow file", cause.Err)
+	}
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("the file is larger than %d MiB; give the path of a flow file", maxFileBytes>>20)
+	}
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+		return "", fmt.Errorf("cannot decode the file: %w; save it as UTF-8", err)
+	}
+	if !utf8.Valid(data) {
+		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // takes every byte
+	}
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	return strings.ReplaceAll(string(data), "\r", "\n"), nil
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|\\.`)
+
+// jsonAsYAML respells the two JSON escapes that the YAML parser lacks.
+func jsonAsYAML(text string) string {
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var char string
+		if (escape == `\/` || len(escape) > 2) && json.Unmarshal([]byte(`"`+escape+`"`), &char) == nil {
+			return char
+		}
+		return escape
+	})
+}
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+// parse returns the YAML tree. It repairs values that only lack quotes, so
+// that the mistakes after them are reported in the same pass.
+func (d *Document) parse(lines []string) *yaml.Node {
+	const maxRepairs = 20
+	for repairs := 0; ; repairs++ {
+		root, err := parseOne(strings.Join(lines, "\n"))
+		if err == nil {
+			return root
+		}
+		line, cause := 0, err.Error()
+		if match := syntaxError.FindStringSubmatch(cause); match != nil {
+			line, _ = strconv.Atoi(match[1])
+			cause = "invalid YAML: " + match[2] + "; check the indentation, quotes and brackets from this line on"
+			line = max(line, 1)
+		}
+		if repairs == maxRepairs || line == 0 || !d.repair(lines, line) {
+			d.add(Problem{Line: line, Message: cause})
+			return nil
+		}
+	}
+}
+
+func parseOne(text string) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var found *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && found == nil:
+			return nil, errors.New("the file is empty; a flow needs a name and vertices")
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil:
+			return nil, err
+		case document.Content[0].Tag == "!!null":
+		case found != nil:
+			return nil, fmt.Errorf("a second YAML document starts at line %d; keep one flow in a file", document.Line)
+		default:
+			found = document.Content[0]
+		}
+	}
+}

@@ -1,0 +1,91 @@
+// Package settings reads a YAML or JSON file into a tree that remembers its
+// lines, and gathers every mistake that is found in it.
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Problem is one mistake in a file, or a warning about it.
+type Problem struct {
+	File string
+	Line int
+	// Message gives the cause and the remedy.
+	Message string
+	// Fix is the corrected line, where one can be worked out.
+	Fix     string
+	Warning bool
+}
+
+// String formats the problem as compilers do, so that editors can jump to it.
+func (p Problem) String() string {
+	text := p.File + ": "
+	if p.Line > 0 {
+		text = fmt.Sprintf("%s:%d: ", p.File, p.Line)
+	}
+	if p.Warning {
+		text += "warning: "
+	}
+	text += p.Message
+	if p.Fix != "" {
+		text += "\n    write:  " + strings.ReplaceAll(p.Fix, "\n", "\n            ")
+	}
+	return text
+}
+
+// Problems is the error for a file with mistakes. It lists them by line.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// maxMistakes bounds the search for near names, which costs time for each one.
+const maxMistakes = 200
+
+// Document is a file that is being checked.
+type Document struct {
+	File string
+	Root *Node
+	// QuotesMatter is true where the author chose which values to quote, so a
+	// quoted word was probably meant as text. In JSON everything is quoted.
+	QuotesMatter bool
+
+	problems Problems
+	mistakes int
+}
+
+func (d *Document) add(p Problem) {
+	p.File = d.File
+	if !p.Warning {
+		if d.mistakes++; d.Overwhelmed() {
+			return
+		}
+	}
+	d.problems = append(d.problems, p)
+}
+
+// Overwhelmed reports whether further mistakes are only counted.
+func (d *Document) Overwhelmed() bool { return d.mistakes > maxMistakes }
+
+// Mistakes counts the problems so far, warnings aside.
+func (d *Document) Mistakes() int { return d.mistakes }
+
+// Problems returns the mistakes and warnings in the order of the file.
+func (d *Document) Problems() Problems {
+	all := slices.Clone(d.problems)
+	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	all = slices.Compact(all)
+	if d.Overwhelmed() {
+		all = append(all, Problem{File: d.File, Message: fmt.Sprintf(
+			"%d more mistakes are not shown; correct these and check again", d.mistakes-maxMistakes)})
+	}
+	return all
+}
