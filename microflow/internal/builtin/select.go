@@ -19,6 +19,7 @@ var selectSpec = operator.Spec{
 		{Name: "drop", Default: "none", Doc: "The fields to remove. Not together with `keep`."},
 		{Name: "rename", Default: "none", Doc: "Lines of the form `old: new`."},
 	},
+	Shorthand: true,
 	Example: operator.Example{
 		Vertex: "select:\n  drop: [note]\n  rename:\n    Volume Flow: flow",
 		Input:  "pump,Volume Flow,note\nP1,32.0,ok\n",

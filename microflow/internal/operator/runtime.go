@@ -38,7 +38,8 @@ type Context interface {
 // every reading; the engine fills in the vertex.
 type Source interface {
 	// Read adds to the batch what is at hand, and waits only while it is empty.
-	// It returns io.EOF, perhaps with the last records, at the end.
+	// It returns io.EOF, perhaps with the last records, at the end, and stops
+	// waiting when the context that opened the source ends.
 	Read(b *record.Batch) error
 	io.Closer
 }
@@ -55,6 +56,7 @@ type Sink interface {
 
 // Environment is what the process offers to sources and sinks.
 type Environment struct {
+	// Stdin stops waiting when the run is told to stop.
 	Stdin io.Reader
 	// Stdout takes whole lines, and is safe for concurrent use.
 	Stdout io.Writer

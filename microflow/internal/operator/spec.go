@@ -28,7 +28,9 @@ type Spec struct {
 	// Settings lists the names that the operator's block may have.
 	// It is nil if the block has another form, such as an expression.
 	Settings []Setting
-	Example  Example
+	// Shorthand says that a value or a list may stand in place of the block.
+	Shorthand bool
+	Example   Example
 	// Build checks a vertex's settings and reports the mistakes to them. It
 	// must return a Definition whose Outputs are usable even then.
 	Build func(*Setup) Definition

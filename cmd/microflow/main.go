@@ -1,0 +1,109 @@
+// Command microflow checks a flow, cuts it into micro-workflows and runs them.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/microflow/microflow/microflow"
+)
+
+// The exit statuses besides 0.
+const (
+	statusFailed = 1
+	statusUsage  = 2
+)
+
+// failure marks an error met while doing the work. Any other is wrong usage or an invalid flow.
+type failure struct{ error }
+
+func main() {
+	root := &cobra.Command{
+		Use:   "microflow",
+		Short: "Stream processing across a plant and a cloud",
+		Long: "microflow cuts one flow into micro-workflows joined by topics, and runs them.\n" +
+			"However it is cut, the results are those of the uncut flow.",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(checkCommand(), refactorCommand(), runCommand())
+
+	var problems microflow.Problems
+	switch err := root.Execute(); {
+	case err == nil:
+	case errors.As(err, &problems):
+		printProblems(problems)
+		os.Exit(statusUsage)
+	case errors.As(err, &failure{}):
+		say("microflow: %v", err)
+		os.Exit(statusFailed)
+	default:
+		say("microflow: %v", err)
+		os.Exit(statusUsage)
+	}
+}
+
+// say writes a message to standard error. Messages quote users' data, whose
+// control characters must not reach a terminal.
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) && c != '\n' && c != '\t' {
+			return unicode.ReplacementChar
+		}
+		return c
+	}, fmt.Sprintf(format, args...)))
+}
+
+func printProblems(problems microflow.Problems) {
+	for _, problem := range problems {
+		say("%s", problem)
+	}
+}
+
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one file, as in %s flow.yaml", cmd.Name(), cmd.CommandPath())
+	}
+	return nil
+}
+
+// load reads a flow, which may be given by its directory, and prints its warnings.
+func load(path string) (*microflow.Flow, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, "flow.yaml")
+	}
+	flow, err := microflow.Load(path)
+	if err == nil {
+		printProblems(flow.Warnings())
+	}
+	return flow, err
+}
+
+// printResult writes to standard output.
+func printResult(text string) error {
+	if _, err := io.WriteString(os.Stdout, text); err != nil {
+		return failure{err}
+	}
+	return nil
+}
+
+// align lays out rows of cells in columns.
+func align(rows [][]string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder takes everything
+	return out.String()
+}

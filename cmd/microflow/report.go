@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/microflow/microflow/microflow"
+)
+
+func printReport(report *microflow.Report, elapsed time.Duration, succeeded bool) {
+	rows := [][]string{{"MICRO-WORKFLOW", "IN", "OUT", "LATE", "FAILED", "LATENCY P50", "P99", "MAX"}}
+	for _, s := range report.Microflows {
+		rows = append(rows, []string{
+			s.Name, grouped(s.In), grouped(s.Out), grouped(s.Late), grouped(s.Failed),
+			brief(s.Latency.Median), brief(s.Latency.P99), brief(s.Latency.Max),
+		})
+	}
+	say("\n%s", strings.TrimSuffix(align(rows), "\n"))
+	for _, r := range report.Rejections {
+		where := "see " + r.Path
+		if r.Kept < r.Count {
+			where = fmt.Sprintf("only the first %s are in %s", grouped(r.Kept), r.Path)
+		}
+		records := grouped(r.Count) + " records"
+		if r.Count == 1 {
+			records = "1 record"
+		}
+		say("warning: %s went to %s; %s\n    the first: %s", records, r.Output, where, r.First)
+	}
+	switch {
+	case succeeded && report.Stopped:
+		say("stopped after %s; open windows, and records that wait in a merge, gave no result", brief(elapsed))
+	case succeeded:
+		say("done in %s", brief(elapsed))
+	}
+}
+
+// grouped writes 1234567 as 1,234,567.
+func grouped(n int64) string {
+	text := strconv.FormatInt(n, 10)
+	for i := len(text) - 3; i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// brief writes a duration to about three digits.
+func brief(d time.Duration) string {
+	if d == 0 {
+		return "-"
+	}
+	unit := time.Microsecond
+	for unit < time.Second && d >= 1000*unit {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}

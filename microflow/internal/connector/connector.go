@@ -1,0 +1,9 @@
+// Package connector has the operators that bring records into a flow and take them out.
+package connector
+
+import "github.com/microflow/microflow/microflow/internal/operator"
+
+// Specs returns the operators of this package.
+func Specs() []operator.Spec { return []operator.Spec{readFileSpec, simulateSpec, writeFileSpec} }
+
+var rateSetting = operator.Setting{Name: "rate", Default: "as fast as possible", Doc: "The most records a second. It does not change results."}

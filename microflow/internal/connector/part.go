@@ -1,0 +1,153 @@
+package connector
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/microflow/microflow/microflow/internal/eventtime"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/table"
+)
+
+// part reads one file of a source, and gives its records their times and positions.
+type part struct {
+	file
+	in *fileInput
+	// live is the input of a part that stalls.
+	live io.Reader
+
+	reader    *table.Reader
+	closer    io.Closer
+	time      record.Field
+	parser    eventtime.Parser
+	watermark eventtime.Watermark
+	// ahead has the rows that were read early, as witnesses.
+	ahead []*table.Row
+	// behind has the latest times, the witnesses of a live part, which cannot wait for later ones.
+	behind [eventtime.Witnesses]int64
+
+	// head is the current record, unless blank is set.
+	head          *record.Record
+	failed, blank bool
+}
+
+func (p *part) open() error {
+	p.time, p.parser, p.watermark, p.ahead = record.Field{Name: p.in.time}, p.in.parser, p.in.watermark, nil
+	for i := range p.behind {
+		p.behind[i] = record.NoTime
+	}
+	text := p.live
+	if !p.stalls {
+		f, err := os.Open(p.path)
+		if err != nil {
+			return err
+		}
+		text, p.closer = f, f
+	}
+	options := p.in.table
+	options.Live = p.stalls
+	var err error
+	if p.reader, err = table.Open(text, p.name, options); err != nil {
+		p.close()
+		return p.place(err)
+	}
+	return nil
+}
+
+func (p *part) place(err error) error {
+	if p.path == operator.StandardStream {
+		return fmt.Errorf("standard input: %w", err)
+	}
+	return fmt.Errorf("%s: %w", p.path, err)
+}
+
+func (p *part) close() {
+	if p.closer != nil {
+		_ = p.closer.Close() // it was only read
+	}
+	p.reader, p.closer = nil, nil
+}
+
+// readRow returns the next row with its time, or io.EOF.
+func (p *part) readRow() (*table.Row, error) {
+	row, err := p.reader.Next()
+	if err != nil {
+		if !errors.Is(err, io.EOF) {
+			err = p.place(err)
+		}
+		return nil, err
+	}
+	row.Time = record.NoTime
+	if row.Blank || row.Err != nil {
+		return row, nil
+	}
+	if row.Err = row.CheckSize(); row.Err == nil && p.in.time != "" {
+		var v record.Value
+		var t int64
+		if v, row.Err = p.time.Get(&row.Record); row.Err == nil {
+			if t, row.Err = p.parser.Parse(v); row.Err == nil {
+				row.Time = t
+			}
+		}
+	}
+	return row, nil
+}
+
+// advance moves on by one row, or returns io.EOF.
+func (p *part) advance() (err error) {
+	var row *table.Row
+	if len(p.ahead) > 0 {
+		row, p.ahead = p.ahead[0], p.ahead[1:]
+	} else if row, err = p.readRow(); err != nil {
+		return err
+	}
+	switch {
+	case row.Time == record.NoTime:
+	case p.stalls:
+		p.watermark.Advance(row.Time, p.behind[:])
+		copy(p.behind[1:], p.behind[:])
+		p.behind[0] = row.Time
+	case p.watermark.Doubts(row.Time):
+		row = keep(row)
+		p.watermark.Advance(row.Time, p.lookAhead())
+	default:
+		p.watermark.Advance(row.Time, nil)
+	}
+
+	row.Root = record.Root{At: p.watermark.At(), Name: p.name, Number: row.Line}
+	p.head, p.blank, p.failed = &row.Record, row.Blank, row.Err != nil
+	if p.failed {
+		failure := record.Failure(p.in.vertex, row.Err, &row.Root, row.Text)
+		p.head = &failure
+	}
+	return nil
+}
+
+// lookAhead returns the times of the next records. At the end of the file there
+// are fewer; an error is met again when reading gets there.
+func (p *part) lookAhead() []int64 {
+	const reach = 32
+	var times []int64
+	for i := 0; i < reach && len(times) < eventtime.Witnesses; i++ {
+		if i == len(p.ahead) {
+			row, err := p.readRow()
+			if err != nil {
+				break
+			}
+			p.ahead = append(p.ahead, keep(row))
+		}
+		if t := p.ahead[i].Time; t != record.NoTime {
+			times = append(times, t)
+		}
+	}
+	return times
+}
+
+func keep(row *table.Row) *table.Row {
+	kept := *row
+	kept.Record = row.Clone()
+	return &kept
+}

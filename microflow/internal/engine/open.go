@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/live"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// open takes all that the pieces need. Sinks come last, since opening one
+// empties its file, and that should not happen to a run that cannot start.
+func (r *run) open(sources context.Context) error {
+	for _, step := range []func(context.Context) error{r.prepareTopics, r.openSources, r.openTopics} {
+		if err := step(sources); err != nil {
+			return err
+		}
+	}
+	for _, p := range r.pieces {
+		for _, definition := range p.Vertices {
+			if definition.OpenSink == nil {
+				continue
+			}
+			out, err := definition.OpenSink(operator.Environment{Stdout: r.config.Stdout})
+			if err != nil {
+				return fmt.Errorf("%q: %w", definition.Name, err)
+			}
+			s := &sink{out, definition.Name, p}
+			p.sinks, p.vertices[s.name].processor = append(p.sinks, s), s
+		}
+		for _, file := range p.unread {
+			_ = os.Remove(file.Path) // an earlier run's would mislead
+		}
+	}
+	return nil
+}
+
+func (r *run) topic(t *flow.Topic) stream.Topic {
+	return stream.Topic{Log: r.config.Log, Name: t.Name, Fingerprint: t.Fingerprint}
+}
+
+// journal returns the topic that keeps a source's input, if it needs one.
+func (r *run) journal(p *piece, source *flow.Vertex) (stream.Topic, bool) {
+	name := p.Flow.Name + "." + source.Name + ".standard-input"
+	return stream.Topic{Log: r.config.Log, Name: name}, r.config.Kept && source.Path == operator.StandardStream
+}
+
+// prepareTopics creates the topics, read or written, so that pieces can start in any order.
+func (r *run) prepareTopics(ctx context.Context) error {
+	var names []string
+	var owned []stream.Topic
+	for _, p := range r.pieces {
+		for _, t := range p.Reads {
+			names = append(names, t.Name)
+		}
+		for _, t := range p.Writes {
+			names, owned = append(names, t.Name), append(owned, r.topic(t))
+		}
+		for _, f := range p.sources {
+			if journal, ok := r.journal(p, f.source.Vertex); ok {
+				names, owned = append(names, journal.Name), append(owned, journal)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	err := r.config.Log.Create(ctx, slices.Compact(names)...)
+	for i := 0; i < len(owned) && err == nil && r.config.Fresh; i++ {
+		err = owned[i].Clear(ctx)
+	}
+	return err
+}
+
+func (r *run) openSources(ctx context.Context) error {
+	for _, p := range r.pieces {
+		for _, f := range p.sources {
+			stdin := live.NewReader(ctx, func() (io.ReadCloser, error) { return io.NopCloser(r.config.Stdin), nil })
+			if topic, ok := r.journal(p, f.source.Vertex); ok {
+				journal, err := r.openJournal(ctx, topic, stdin)
+				if err != nil {
+					return err
+				}
+				stdin, p.closers = journal, append(p.closers, journal)
+			}
+			source, err := f.source.OpenSource(ctx, operator.Environment{Stdin: stdin})
+			if err != nil {
+				return fmt.Errorf("%q: %w", f.source.Name, err)
+			}
+			p.closers = append(p.closers, source)
+			f.read = func(ctx context.Context) error { return f.readSource(ctx, source) }
+		}
+	}
+	return nil
+}
+
+func (r *run) openJournal(ctx context.Context, topic stream.Topic, stdin io.Reader) (*stream.Journal, error) {
+	if ended, err := topic.Ended(ctx); err != nil {
+		return nil, err
+	} else if ended {
+		r.config.Notify("an earlier run read standard input to its end, so that is replayed and the new input is not read; to read it, run with --fresh")
+	}
+	return stream.OpenJournal(r.ctx, topic, stdin)
+}
+
+func (r *run) openTopics(ctx context.Context) (err error) {
+	written, held := map[string]bool{}, uint64(0)
+	for _, p := range r.pieces {
+		for _, producer := range p.producers {
+			from := producer.topic.From
+			if producer.writer, err = stream.NewWriter(ctx, r.topic(producer.topic), p.vertices[from.Vertex].KeyOf(from.Output)); err != nil {
+				return err
+			}
+			written[producer.topic.Name], held = true, held+producer.writer.Held()
+			p.replaying.Store(p.replaying.Load() || producer.writer.Replaying())
+		}
+	}
+	if held > 0 {
+		r.config.Notify(fmt.Sprintf("resuming: the topics hold %d records of an earlier run, which are checked and not written again", held))
+	}
+	for _, p := range r.pieces {
+		for i, f := range p.topics {
+			topic := r.topic(p.Reads[i])
+			if !written[topic.Name] {
+				if ended, err := topic.Ended(ctx); err != nil {
+					return err
+				} else if !ended && !r.config.Shared {
+					return fmt.Errorf("the topic %s is not complete, and no other process can write to an embedded log; "+
+						"run the micro-workflow that has %q first, or run them all on Kafka", topic.Name, p.Reads[i].From.Vertex)
+				}
+			}
+			reader, err := stream.NewReader(ctx, topic)
+			if err != nil {
+				return err
+			}
+			p.closers = append(p.closers, reader)
+			f.read = func(ctx context.Context) error { return f.readTopic(ctx, reader) }
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package engine
+
+import "github.com/microflow/microflow/microflow/internal/record"
+
+// receiver takes a stream: records in rising position, and marks between them.
+type receiver interface {
+	receive(r *record.Record)
+	advance(mark record.Mark)
+}
+
+// outlet is one output of a vertex, or one topic of the consumer. Records cross
+// it by plain calls, so a micro-workflow has no queue but its merges'.
+type outlet struct {
+	receivers []receiver
+}
+
+func (o *outlet) receive(r *record.Record) {
+	for _, next := range o.receivers {
+		next.receive(r)
+	}
+}
+
+func (o *outlet) advance(mark record.Mark) {
+	for _, next := range o.receivers {
+		next.advance(mark)
+	}
+}
+
+func (o *outlet) add(next receiver) { o.receivers = append(o.receivers, next) }

@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// sink is the processor of a vertex that writes records out.
+type sink struct {
+	operator.Sink
+	name  string
+	piece *piece
+}
+
+func (s *sink) Process(_ operator.Context, r *record.Record) error {
+	if s.piece.err != nil {
+		return nil
+	}
+	err := s.Write(r)
+	if err == nil {
+		s.piece.leave(r)
+	}
+	return err
+}
+
+func (s *sink) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%q cannot write: %w", s.name, err)
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// vertex runs one vertex, and gives what it emits its position.
+// It is the operator.Context of its processor.
+type vertex struct {
+	*flow.Vertex
+	piece     *piece
+	processor operator.Processor
+	outlets   []outlet
+	// late is the number of the late output, or -1.
+	late int
+
+	keyFields []record.Field
+	key       []byte
+	timers    timers
+	// cause is the position of the record or timer in hand, and born its birth.
+	cause record.Position
+	born  int64
+	// emitted counts the records that it has caused.
+	emitted uint64
+	out     record.Record
+	path    []byte
+}
+
+func newVertex(p *piece, definition *flow.Vertex) *vertex {
+	v := &vertex{Vertex: definition, piece: p, outlets: make([]outlet, len(definition.Outputs)), keyFields: record.Fields(definition.Key)}
+	v.late = slices.IndexFunc(v.Outputs, func(o operator.Output) bool { return o.Name == operator.Late })
+	if v.NewProcessor != nil {
+		v.processor = v.NewProcessor()
+	}
+	return v
+}
+
+func (v *vertex) receive(r *record.Record) {
+	if v.Timed {
+		v.fireBefore(&r.Root, r.Born)
+	}
+	v.cause, v.born, v.emitted = r.Position, r.Born, 0
+	var err error
+	if v.Keyed {
+		v.key, err = record.AppendKey(v.key[:0], v.keyFields, r)
+	}
+	if err == nil {
+		err = v.processor.Process(v, r)
+	}
+	if err != nil {
+		v.Fail(r, err)
+	}
+	if v.Timed {
+		v.fireBefore(&r.Root, r.Born)
+	}
+}
+
+func (v *vertex) advance(mark record.Mark) {
+	if v.Timed {
+		v.fireBefore(&mark.Root, v.piece.born)
+	}
+	for i := range v.outlets {
+		v.outlets[i].advance(mark)
+	}
+}
+
+// fireBefore fires, in order, the timers that come before a root.
+func (v *vertex) fireBefore(limit *record.Root, born int64) {
+	for next := v.timers.next(); next != nil && next.at <= limit.At && v.piece.err == nil; next = v.timers.next() {
+		root := v.timerRoot(next.at, next.key)
+		if root.Compare(limit) >= 0 {
+			return
+		}
+		v.timers.pop()
+		// A timer that was set when already due stays under the current position.
+		if root.Compare(&v.cause.Root) > 0 {
+			v.cause, v.born, v.emitted = record.Position{Root: root}, born, 0
+		}
+		v.key = append(v.key[:0], root.Name...)
+		v.processor.(operator.Timers).Fire(v, root.At)
+	}
+}
+
+func (v *vertex) timerRoot(at int64, key string) record.Root {
+	return record.Root{At: at, Timer: true, Vertex: uint32(v.Index), Name: key}
+}
+
+func (v *vertex) Key() []byte { return v.key }
+
+func (v *vertex) SetTimer(at int64) { v.timers.set(timer{at, string(v.key)}) }
+
+func (v *vertex) Passed(at int64) bool {
+	if at != v.cause.Root.At {
+		return at < v.cause.Root.At
+	}
+	root := v.timerRoot(at, string(v.key))
+	return root.Compare(&v.cause.Root) <= 0
+}
+
+func (v *vertex) Emit(output int, r *record.Record) {
+	if err := r.CheckSize(); err != nil {
+		v.Fail(r, err)
+		return
+	}
+	if output == v.late {
+		v.piece.stats.Late++
+	}
+	v.send(output, r)
+}
+
+func (v *vertex) Fail(r *record.Record, cause error) {
+	failure := record.Failure(v.Name, cause, &v.cause.Root, string(r.AppendJSON(nil)))
+	if r.Time != record.NoTime {
+		failure.Time = r.Time
+	}
+	if v.admitFailure(&failure) {
+		v.send(len(v.outlets)-1, &failure)
+	}
+}
+
+// admitFailure applies on_error, and reports whether the failure goes to the errors output.
+func (v *vertex) admitFailure(failure *record.Record) bool {
+	v.piece.stats.Failed++
+	if v.OnError == flow.OnErrorStop {
+		v.piece.fail(fmt.Errorf("%q stopped the flow (on_error: stop) at %s", v.Name, record.DescribeFailure(failure)))
+	}
+	return v.OnError == flow.OnErrorReport
+}
+
+func (v *vertex) send(output int, r *record.Record) {
+	v.out = record.Record{Shape: r.Shape, Values: r.Values, Time: r.Time, Position: v.cause, Born: v.born}
+	if v.Many {
+		v.path = record.AppendStep(append(v.path[:0], v.cause.Path...), v.emitted)
+		v.out.Path = v.path
+	}
+	v.emitted++
+	v.outlets[output].receive(&v.out)
+}

@@ -1,0 +1,55 @@
+package eventtime
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Format is how a source writes times. The zero Format takes any spelling that has one meaning.
+type Format struct {
+	// unit is the nanoseconds in one step of a count since 1970.
+	unit            int64
+	pattern, layout string
+	zoned           bool
+}
+
+var (
+	units = map[string]int64{"s": 1e9, "ms": 1e6, "us": 1e3, "µs": 1e3, "ns": 1}
+	// directives maps strftime to Go's layouts, which take a fraction after the seconds unasked.
+	directives = map[string]string{
+		"%Y": "2006", "%y": "06", "%m": "1", "%d": "2", "%j": "002", "%b": "Jan", "%B": "January", "%a": "Mon", "%A": "Monday",
+		"%H": "15", "%I": "3", "%p": "PM", "%M": "4", "%S": "5", "%z": "Z0700", "%:z": "Z07:00", ".%f": "", ",%f": "",
+	}
+	directive = regexp.MustCompile(`[.,]%f|%:?.?|\d`)
+	// Digits that touch must have their full width to be told apart.
+	touching = regexp.MustCompile(`%[YymdHIMS]%[YymdHIMS]`)
+	padded   = map[string]string{"%m": "01", "%d": "02", "%I": "03", "%M": "04", "%S": "05"}
+)
+
+// ParseFormat reads a unit (s, ms, us, ns) or a strftime pattern.
+func ParseFormat(text string) (Format, error) {
+	if unit, ok := units[text]; ok || text == "" {
+		return Format{unit: unit}, nil
+	}
+	f := Format{pattern: text, zoned: strings.Contains(text, "%z") || strings.Contains(text, "%:z")}
+	valid := strings.Contains(text, "%Y") || strings.Contains(text, "%y")
+	pad := touching.MatchString(text) || strings.Contains(text, "_")
+	f.layout = directive.ReplaceAllStringFunc(text, func(d string) string {
+		layout, known := directives[d]
+		valid = valid && known
+		if pad {
+			return cmp.Or(padded[d], layout)
+		}
+		return layout
+	})
+	if !valid || strings.Contains(text, "%I") != strings.Contains(text, "%p") {
+		return Format{}, fmt.Errorf(`%q is not s, ms, us, ns, or a pattern with a year such as "%%d/%%m/%%Y %%H:%%M:%%S"; `+
+			"a pattern may have %%Y %%y %%m %%b %%B %%d %%j %%a %%A %%H %%M %%S .%%f %%z %%:z, and %%I with %%p", text)
+	}
+	return f, nil
+}
+
+// IsPattern reports whether the format describes text and not a number.
+func (f Format) IsPattern() bool { return f.layout != "" }

@@ -1,0 +1,131 @@
+package eventtime
+
+import (
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// scanDateTime reads RFC 3339 and its relatives that can mean only one thing:
+// 2026-03-01 08:00, 2026/3/1 8:00:00 PM, 01.03.2026 08:00:00,5 +0100.
+// A time without a zone is returned as if it were UTC.
+func scanDateTime(text string) (t time.Time, zoned, ok bool) {
+	s := scanner{text: text}
+	year, month, day := s.date()
+	var hour, minute, second, nanos, offset int
+	if s.skip("Tt ") {
+		s.spaces()
+		hour, minute, second, nanos = s.clock()
+		s.spaces()
+		offset, zoned = s.zone()
+	}
+	t = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if s.bad || s.text != "" || month < 1 || month > 12 || day < 1 || day > 28 && t.Day() != day || hour > 23 || minute > 59 || second > 60 {
+		return t, false, false
+	}
+	return t.Add(time.Duration((hour*60+minute)*60+second-offset)*time.Second + time.Duration(nanos)), zoned, true
+}
+
+type scanner struct {
+	text string
+	bad  bool
+}
+
+func (s *scanner) date() (year, month, day int) {
+	first, digits := s.number(1, 4)
+	if s.text == "" {
+		s.bad = true
+		return 0, 0, 0
+	}
+	separator := s.text[:1]
+	s.expect("-/.")
+	month, _ = s.number(1, 2)
+	s.expect(separator)
+	if digits == 4 {
+		day, _ = s.number(1, 2)
+		return first, month, day
+	}
+	// With the year last, only points say that the day is first.
+	year, _ = s.number(4, 4)
+	s.bad = s.bad || separator != "."
+	return year, month, first
+}
+
+func (s *scanner) clock() (hour, minute, second, nanos int) {
+	hour, _ = s.number(1, 2)
+	s.expect(":")
+	minute, _ = s.number(2, 2)
+	if s.skip(":") {
+		second, _ = s.number(2, 2)
+		if s.skip(".,") {
+			var digits int
+			for nanos, digits = s.number(1, 9); digits < 9; digits++ {
+				nanos *= 10
+			}
+			s.number(0, 9) // finer than a nanosecond
+		}
+	}
+	if len(s.text) < len("AM") {
+		return hour, minute, second, nanos
+	}
+	s.spaces()
+	if afternoon := s.word("PM"); afternoon || s.word("AM") {
+		s.bad = s.bad || hour < 1 || hour > 12
+		if hour %= 12; afternoon {
+			hour += 12
+		}
+	}
+	return hour, minute, second, nanos
+}
+
+func (s *scanner) zone() (seconds int, zoned bool) {
+	zoned = s.skip("Zz") || s.word("UTC") || s.word("GMT")
+	west := strings.HasPrefix(s.text, "-")
+	if !s.skip("+-") {
+		return 0, zoned
+	}
+	hours, _ := s.number(1, 2)
+	s.skip(":")
+	minutes, digits := s.number(0, 2)
+	s.bad = s.bad || hours > 23 || minutes > 59 || digits == 1
+	if seconds = (hours*60 + minutes) * 60; west {
+		seconds = -seconds
+	}
+	return seconds, true
+}
+
+func (s *scanner) number(least, most int) (value, digits int) {
+	for ; digits < most && digits < len(s.text) && s.text[digits]-'0' <= 9; digits++ {
+		value = value*10 + int(s.text[digits]-'0')
+	}
+	s.text, s.bad = s.text[digits:], s.bad || digits < least
+	return value, digits
+}
+
+// skip consumes one character if it is among those given.
+func (s *scanner) skip(choices string) bool {
+	for i := 0; i < len(choices) && s.text != ""; i++ {
+		if s.text[0] == choices[i] {
+			s.text = s.text[1:]
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scanner) expect(choices string) { s.bad = !s.skip(choices) || s.bad }
+
+func (s *scanner) spaces() {
+	if s.text != "" && (s.text[0] == ' ' || s.text[0] >= utf8.RuneSelf) {
+		s.text = strings.TrimLeftFunc(s.text, unicode.IsSpace)
+	}
+}
+
+func (s *scanner) word(word string) bool {
+	found := len(s.text) >= len(word) && strings.EqualFold(s.text[:len(word)], word)
+	if found {
+		s.text = s.text[len(word):]
+	}
+	return found
+}

@@ -1,0 +1,199 @@
+package flow
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
+)
+
+// Microflow is a sub-flow with its synthetic consumer and producer vertices.
+type Microflow struct {
+	Flow       *Flow
+	Name, Site string
+	// Vertices are in topological order.
+	Vertices []*Vertex
+	// Edges have both ends in the sub-flow.
+	Edges [][2]string
+	// ConsumerTo has the sources, and the heads of the edges that enter.
+	// ProducerFrom has the vertices that nothing reads, and the tails of the edges that leave.
+	ConsumerTo, ProducerFrom []string
+	// Reads are the consumer's topics, and Writes the producer's.
+	Reads, Writes []*Topic
+}
+
+// Topic carries one output across the cut, however many read it.
+type Topic struct {
+	Name string
+	From Ref
+	To   []string
+	// Fingerprint tells this stream from that of another version of the flow.
+	Fingerprint uint64
+	Marks       string
+}
+
+// How many progress marks a topic carries besides the end of input.
+const (
+	MarksNone    = "none"
+	MarksThinned = "thinned"
+	MarksAll     = "all"
+)
+
+// Cut divides the flow into micro-workflows, in the order of the sub-flows.
+func (f *Flow) Cut(subflows []Subflow) ([]*Microflow, error) {
+	var mistake error
+	f.checkCut(subflows, func(string) string { return "name a vertex of the flow" }, func(_, _ string, err error) {
+		mistake = cmp.Or(mistake, err)
+	})
+	if mistake != nil {
+		return nil, mistake
+	}
+	pieces := make([]*Microflow, len(subflows))
+	home := make(map[string]*Microflow, len(f.Vertices))
+	for i, subflow := range subflows {
+		pieces[i] = &Microflow{Flow: f, Name: subflow.Name}
+		for _, name := range subflow.Vertices {
+			home[name] = pieces[i]
+		}
+	}
+	for _, v := range f.Vertices {
+		home[v.Name].Vertices = append(home[v.Name].Vertices, v)
+	}
+	for _, piece := range pieces {
+		piece.Site = siteOf(piece.Vertices)
+	}
+	if err := f.addEdges(home); err != nil {
+		return nil, err
+	}
+	f.addTopics(home)
+	return pieces, nil
+}
+
+// checkCut reports what keeps sub-flows from being disjoint and covering the flow.
+func (f *Flow) checkCut(subflows []Subflow, hint func(string) string, report func(subflow, vertex string, err error)) {
+	home, names := map[string]string{}, map[string]bool{}
+	for _, s := range subflows {
+		if err := settings.CheckName("a sub-flow", s.Name); err != nil {
+			report(s.Name, "", err)
+		} else if names[s.Name] {
+			report(s.Name, "", fmt.Errorf("two sub-flows are named %q; rename one", s.Name))
+		} else if len(s.Vertices) == 0 {
+			report(s.Name, "", fmt.Errorf("sub-flow %q has no vertices; list some, or remove it", s.Name))
+		}
+		names[s.Name] = true
+		for _, name := range s.Vertices {
+			if other, placed := home[name]; placed {
+				report(s.Name, name, fmt.Errorf("%q is in both sub-flows %q and %q; keep it in one", name, other, s.Name))
+			} else if f.byName[name] == nil {
+				report(s.Name, name, fmt.Errorf("sub-flow %q lists %q, and there is no such vertex; %s", s.Name, name, hint(name)))
+			} else {
+				home[name] = s.Name
+			}
+		}
+	}
+	for _, v := range f.Vertices {
+		if _, placed := home[v.Name]; !placed {
+			report("", v.Name, fmt.Errorf("%q is in no sub-flow; add it to one under subflows", v.Name))
+		}
+	}
+}
+
+// siteOf returns the site that the vertices agree on. Pins count before inherited sites.
+func siteOf(vertices []*Vertex) string {
+	var pins, sites []string
+	for _, v := range vertices {
+		if sites = append(sites, v.Site); v.At != "" {
+			pins = append(pins, v.At)
+		}
+	}
+	if pins != nil {
+		sites = pins
+	}
+	if sites = slices.Compact(sites); len(sites) > 1 {
+		return ""
+	}
+	return sites[0]
+}
+
+// addEdges sorts the graph's edges into those inside a piece and those that cross the cut.
+func (f *Flow) addEdges(home map[string]*Microflow) error {
+	successors, err := f.graph.AdjacencyMap()
+	if err != nil {
+		return err
+	}
+	entered := map[string]bool{}
+	for _, v := range f.Vertices {
+		piece, leaves := home[v.Name], false
+		heads := slices.SortedFunc(maps.Keys(successors[v.Name]), func(a, b string) int { return f.byName[a].Index - f.byName[b].Index })
+		for _, head := range heads {
+			if home[head] == piece {
+				piece.Edges = append(piece.Edges, [2]string{v.Name, head})
+			} else {
+				leaves, entered[head] = true, true
+			}
+		}
+		if entered[v.Name] || len(v.From) == 0 {
+			piece.ConsumerTo = append(piece.ConsumerTo, v.Name)
+		}
+		if leaves || len(heads) == 0 {
+			piece.ProducerFrom = append(piece.ProducerFrom, v.Name)
+		}
+	}
+	return nil
+}
+
+func (f *Flow) addTopics(home map[string]*Microflow) {
+	type reading struct {
+		piece *Microflow
+		ref   Ref
+	}
+	names, topics, readings := f.topicNames(), map[Ref]*Topic{}, map[reading]bool{}
+	for _, v := range f.Vertices {
+		for _, ref := range v.From {
+			writer, reader := home[ref.Vertex], home[v.Name]
+			if writer == reader {
+				continue
+			}
+			topic := topics[ref]
+			if topic == nil {
+				topic = &Topic{Name: names[ref], From: ref, Fingerprint: f.byName[ref.Vertex].fingerprint, Marks: MarksNone}
+				topics[ref], writer.Writes = topic, append(writer.Writes, topic)
+			}
+			topic.To = append(topic.To, v.Name)
+			if !readings[reading{reader, ref}] {
+				readings[reading{reader, ref}], reader.Reads = true, append(reader.Reads, topic)
+			}
+			switch remote := writer.Site != reader.Site && writer.Site != "" && reader.Site != ""; {
+			case v.needsMarks && !remote:
+				topic.Marks = MarksAll
+			case v.needsMarks && topic.Marks == MarksNone:
+				topic.Marks = MarksThinned
+			}
+		}
+	}
+}
+
+// topicNames names every output, whatever the cut. Kafka refuses names that
+// differ only in "." and "_", so w.late gives way to a vertex w_late.
+func (f *Flow) topicNames() map[Ref]string {
+	names, taken := map[Ref]string{}, map[string]bool{}
+	for _, v := range f.Vertices {
+		names[Ref{Vertex: v.Name}], taken[v.Name] = f.Name+"."+v.Name, true
+	}
+	for _, v := range f.Vertices {
+		for _, output := range v.Outputs {
+			if output.Name == operator.Main {
+				continue
+			}
+			suffix := output.Name
+			for taken[v.Name+"_"+suffix] {
+				suffix += "-out"
+			}
+			names[Ref{v.Name, output.Name}], taken[v.Name+"_"+suffix] = f.Name+"."+v.Name+"."+suffix, true
+		}
+	}
+	return names
+}

@@ -1,0 +1,106 @@
+// Package flow is the model: it reads and checks a flow file, cuts the flow
+// into micro-workflows, and writes and reads their files. It runs nothing.
+package flow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dominikbraun/graph"
+
+	"github.com/microflow/microflow/microflow/internal/builtin"
+	"github.com/microflow/microflow/microflow/internal/connector"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
+)
+
+// Flow is a checked DAG of vertices.
+type Flow struct {
+	Name string
+	// Dir is the directory that the flow's paths are relative to.
+	Dir string
+	// Vertices are in topological order, and otherwise in the file's.
+	Vertices []*Vertex
+	// Subflows is the cut that the file gives, if any.
+	Subflows []Subflow
+	Warnings settings.Problems
+	// Generated is set if the file is that of one micro-workflow.
+	Generated *Microflow
+
+	byName map[string]*Vertex
+	graph  graph.Graph[string, string]
+}
+
+// Vertex is one step of a flow.
+type Vertex struct {
+	Name     string
+	Operator string
+	Role     operator.Role
+	From     []Ref
+	// Index is the vertex's place in the whole flow's order. It is part of positions.
+	Index int
+	// Key is the effective key: the vertex's own, or the one that it inherits.
+	Key []string
+	// At is the site that the file pins the vertex to; Site is that, or else its neighbours'.
+	At, Site string
+	OnError  string
+	// Definition's Outputs end with errors.
+	operator.Definition
+
+	node, settings *settings.Node
+	spec           *operator.Spec
+	// mixedKeys says that the inputs' keys differ, so there is none to inherit.
+	mixedKeys bool
+	// fingerprint stands for everything that decides the vertex's output, upstream too.
+	fingerprint uint64
+	// needsMarks says that it, or something downstream, acts on progress.
+	needsMarks bool
+}
+
+// The choices of on_error.
+const (
+	OnErrorReport = "errors"
+	OnErrorSkip   = "skip"
+	OnErrorStop   = "stop"
+)
+
+// Ref names one output of a vertex.
+type Ref struct{ Vertex, Output string }
+
+func parseRef(text string) Ref {
+	vertex, output, _ := strings.Cut(text, ".")
+	return Ref{vertex, output}
+}
+
+func (r Ref) String() string {
+	if r.Output == operator.Main {
+		return r.Vertex
+	}
+	return r.Vertex + "." + r.Output
+}
+
+// Subflow is one part of a cut.
+type Subflow struct {
+	Name     string
+	Vertices []string
+}
+
+// KeyOf returns the key of one of the vertex's outputs.
+func (v *Vertex) KeyOf(output string) []string {
+	if output == operator.Errors {
+		return nil
+	}
+	return v.Key
+}
+
+func (v *Vertex) output(name string) *operator.Output {
+	for i := range v.Outputs {
+		if v.Outputs[i].Name == name {
+			return &v.Outputs[i]
+		}
+	}
+	return nil
+}
+
+// Operators returns the built-in operators.
+func Operators() []operator.Spec { return slices.Concat(connector.Specs(), builtin.Specs()) }

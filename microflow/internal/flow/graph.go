@@ -1,0 +1,141 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/dominikbraun/graph"
+)
+
+// sort builds the graph, reports its cycles, and puts the vertices in topological order.
+func (l *loader) sort() {
+	l.graph = graph.New(graph.StringHash, graph.Directed())
+	for _, v := range l.Vertices {
+		_ = l.graph.AddVertex(v.Name) // names are distinct
+	}
+	for _, v := range l.Vertices {
+		for _, ref := range v.From {
+			_ = l.graph.AddEdge(ref.Vertex, v.Name) // two outputs of one vertex are one edge
+		}
+	}
+	l.reportCycles()
+
+	// The library's own sort takes time in the square of the vertices.
+	var order []*Vertex
+	seen := make(map[*Vertex]bool, len(l.Vertices))
+	var visit func(*Vertex)
+	visit = func(v *Vertex) {
+		if v == nil || seen[v] {
+			return
+		}
+		seen[v] = true
+		for _, ref := range v.From {
+			visit(l.byName[ref.Vertex])
+		}
+		order = append(order, v)
+	}
+	for _, v := range l.Vertices {
+		visit(v)
+	}
+	l.Vertices = order
+}
+
+func (l *loader) reportCycles() {
+	components, _ := graph.StronglyConnectedComponents(l.graph) // fails only if undirected
+	component := make(map[string]int, len(l.Vertices))
+	for i, names := range components {
+		for _, name := range names {
+			component[name] = i
+		}
+	}
+	reported := map[int]bool{}
+	for _, v := range l.Vertices {
+		if home := component[v.Name]; !reported[home] {
+			reported[home] = true
+			if cycle := l.shortestCycle(v, func(name string) bool { return component[name] == home }); cycle != nil {
+				v.node.Get("from").Failf("these vertices form a cycle: %s; a flow runs one way, so remove one of these from entries",
+					strings.Join(cycle, " → "))
+			}
+		}
+	}
+}
+
+// shortestCycle searches upstream from start, among the vertices that are within.
+func (l *loader) shortestCycle(start *Vertex, within func(string) bool) []string {
+	reader := map[string]string{}
+	for queue := []*Vertex{start}; len(queue) > 0; queue = queue[1:] {
+		for _, ref := range queue[0].From {
+			if _, seen := reader[ref.Vertex]; seen || l.byName[ref.Vertex] == nil || !within(ref.Vertex) {
+				continue
+			}
+			reader[ref.Vertex], queue = queue[0].Name, append(queue, l.byName[ref.Vertex])
+			if ref.Vertex != start.Name {
+				continue
+			}
+			cycle := []string{start.Name}
+			for name := reader[start.Name]; name != start.Name; name = reader[name] {
+				cycle = append(cycle, name)
+			}
+			return append(cycle, start.Name)
+		}
+	}
+	return nil
+}
+
+// inheritSites gives a vertex without at the site of the input that comes last
+// in the flow. What is then still without one follows its first reader.
+func (l *loader) inheritSites() {
+	followInputs := func() {
+		for _, v := range l.Vertices {
+			if v.Site = cmp.Or(v.Site, v.At); v.Site != "" {
+				continue
+			}
+			latest := -1
+			for _, ref := range v.From {
+				if upstream := l.byName[ref.Vertex]; upstream.Site != "" && upstream.Index > latest {
+					v.Site, latest = upstream.Site, upstream.Index
+				}
+			}
+		}
+	}
+	followInputs()
+	readerSite := map[string]string{}
+	for _, v := range slices.Backward(l.Vertices) {
+		if v.Site = cmp.Or(v.Site, readerSite[v.Name]); v.Site != "" {
+			for _, ref := range v.From {
+				readerSite[ref.Vertex] = v.Site
+			}
+		}
+	}
+	followInputs()
+}
+
+func (l *loader) findMarkNeeds() {
+	for _, v := range slices.Backward(l.Vertices) {
+		if v.needsMarks = v.needsMarks || v.Timed || len(v.From) > 1; v.needsMarks {
+			for _, ref := range v.From {
+				l.byName[ref.Vertex].needsMarks = true
+			}
+		}
+	}
+}
+
+func (l *loader) warnOfLooseEnds() {
+	if l.doc.Mistakes() > 0 {
+		return // a mistyped name leaves a loose end that is not the user's meaning
+	}
+	read := map[Ref]bool{}
+	for _, v := range l.Vertices {
+		for _, ref := range v.From {
+			read[ref] = true
+		}
+	}
+	for _, v := range l.Vertices {
+		for _, output := range v.Outputs {
+			if ref := (Ref{v.Name, output.Name}); !output.Optional && !read[ref] {
+				v.node.Warnf("nothing reads %q, so its records are dropped; add a sink such as write_file with from: %[1]s", ref)
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package flow
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
+	"github.com/microflow/microflow/microflow/internal/spelling"
+)
+
+// Load reads and checks a flow file, or the file of one micro-workflow.
+// If it has mistakes, the error is a settings.Problems that lists them all.
+func Load(path string, specs []operator.Spec) (*Flow, error) {
+	doc := settings.Load(path)
+	l := loader{Flow: &Flow{Dir: filepath.Dir(path), byName: map[string]*Vertex{}}, specs: specs, doc: doc}
+	switch root := doc.Root; {
+	case root.Kind == settings.Broken:
+	case root.Kind != settings.Map:
+		root.Failf("this is not a flow file; one starts with name: and vertices:")
+	case root.Get("microflow").Exists():
+		l.readGenerated(root)
+	default:
+		l.readFlow(root)
+	}
+	if doc.Mistakes() > 0 {
+		return nil, doc.Problems()
+	}
+	l.Warnings = doc.Problems()
+	return l.Flow, nil
+}
+
+// loader builds a Flow, and goes on past mistakes to find the rest.
+type loader struct {
+	*Flow
+	specs []operator.Spec
+	doc   *settings.Document
+	names []string
+	// remote has the outputs that a generated file reads from topics.
+	remote map[Ref]bool
+}
+
+func (l *loader) readFlow(root *settings.Node) {
+	// As in a compose file, x-NAME is a place for YAML anchors.
+	root.Items = slices.DeleteFunc(root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
+	root.Allow("name", "description", "vertices", "subflows")
+	l.Name = readName(root.Require("name", "my-flow"), "a flow")
+	l.readVertices(root)
+	for i, v := range l.Vertices {
+		v.Index = i
+		v.fingerprint = l.fingerprint(v)
+	}
+	l.inheritSites()
+	l.findMarkNeeds()
+	l.warnOfLooseEnds()
+	if given := root.Get("subflows"); given.Exists() {
+		l.readSubflows(given)
+	}
+}
+
+func readName(n *settings.Node, what string) string {
+	name, ok := n.Value()
+	if ok {
+		n.CheckName(what, name)
+	}
+	return name
+}
+
+func (l *loader) readVertices(root *settings.Node) {
+	vertices := root.Require("vertices", "\n  readings:\n    read_file:\n      path: readings.csv")
+	for _, n := range vertices.Entries() {
+		v := &Vertex{Name: n.Name, node: n}
+		l.Vertices, l.names, l.byName[v.Name] = append(l.Vertices, v), append(l.names, v.Name), v
+	}
+	if len(l.Vertices) == 0 {
+		vertices.Failf("the flow has no vertices; add a source such as read_file below this line")
+	}
+	for _, v := range l.Vertices {
+		l.readVertex(v)
+	}
+	l.sort()
+	for _, v := range l.Vertices {
+		l.build(v)
+	}
+	l.checkPaths()
+}
+
+// hint suggests a vertex, unless there are so many mistakes that it would not be shown.
+func (l *loader) hint(name string) string {
+	if l.doc.Overwhelmed() {
+		return ""
+	}
+	return spelling.Hint(name, l.names)
+}
+
+func (l *loader) readSubflows(given *settings.Node) {
+	nodes := map[[2]string]*settings.Node{}
+	for _, entry := range given.Entries() {
+		subflow := Subflow{Name: entry.Name}
+		nodes[[2]string{entry.Name}] = entry
+		for _, item := range entry.Names() {
+			subflow.Vertices, nodes[[2]string{entry.Name, item.Text}] = append(subflow.Vertices, item.Text), item
+		}
+		l.Subflows = append(l.Subflows, subflow)
+	}
+	if given.Kind == settings.Broken {
+		return
+	}
+	l.checkCut(l.Subflows, l.hint, func(subflow, vertex string, err error) {
+		n := nodes[[2]string{subflow, vertex}]
+		if n == nil {
+			n = l.byName[vertex].node
+		}
+		n.Failf("%v", err)
+	})
+	for _, subflow := range l.Subflows {
+		var pinned *Vertex
+		for _, name := range subflow.Vertices {
+			switch v := l.byName[name]; {
+			case v == nil || v.At == "":
+			case pinned == nil:
+				pinned = v
+			case v.At != pinned.At:
+				nodes[[2]string{subflow.Name, name}].Failf("sub-flow %q runs in one place, but %q is at %s and %q at %s; move one to another sub-flow",
+					subflow.Name, pinned.Name, pinned.At, v.Name, v.At)
+			}
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package flow
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
+	"github.com/microflow/microflow/microflow/internal/spelling"
+)
+
+var vertexKeys = []string{"from", "key", "at", "parallel", "requires", "on_error"}
+
+// readVertex reads all of a vertex but its operator's settings, which need its inputs' schemas.
+func (l *loader) readVertex(v *Vertex) {
+	n := v.node
+	n.CheckName("a vertex", v.Name)
+	l.findOperator(v)
+	if n.Get("at").Exists() {
+		v.At = readName(n.Get("at"), "a site")
+	}
+	v.OnError = n.Get("on_error").Choice(OnErrorReport, OnErrorReport, OnErrorSkip, OnErrorStop)
+	if n.Get("parallel").Int(1, 1, 1024) > 1 {
+		n.Get("parallel").Warnf("this version runs %q as one shard, with the same results", v.Name)
+	}
+	checkRequires(n.Get("requires"))
+
+	from := n.Get("from")
+	for _, item := range from.Names() {
+		ref := parseRef(item.Text)
+		if l.byName[ref.Vertex] != nil || l.remote[ref] {
+			v.From = append(v.From, ref)
+			continue
+		}
+		fix := ""
+		if strings.Contains(item.Text, ",") {
+			fix = "from: [" + item.Text + "]"
+		}
+		item.FailWith(fix, "%q reads from %q, and there is no such vertex; %s", v.Name, ref.Vertex, l.hint(ref.Vertex))
+	}
+	switch misspelt := slices.ContainsFunc(n.Items, func(item *settings.Node) bool { return item.Kind == settings.Broken && item != v.settings }); {
+	case v.spec == nil:
+	case v.Role == operator.RoleSource && from.Exists():
+		from.Failf("%s is a source and reads no other vertex; remove from", v.Operator)
+	case v.Role != operator.RoleSource && (!from.Exists() && !misspelt || from.Kind == settings.List && len(from.Items) == 0):
+		from.Failf("%q has no input; add from with the vertex that it reads", v.Name)
+	}
+}
+
+func (l *loader) findOperator(v *Vertex) {
+	var strangers []*settings.Node
+	for _, entry := range v.node.Entries() {
+		i := slices.IndexFunc(l.specs, func(s operator.Spec) bool { return s.Name == entry.Name })
+		switch {
+		case slices.Contains(vertexKeys, entry.Name) || entry.Name == "index" && l.Generated != nil:
+		case i < 0:
+			strangers = append(strangers, entry)
+		case v.spec != nil:
+			entry.Failf("%q has two operators, %s and %s; give %[3]s a vertex of its own", v.Name, v.Operator, entry.Name)
+		default:
+			v.spec, v.settings, v.Operator, v.Role = &l.specs[i], entry, entry.Name, l.specs[i].Role
+		}
+	}
+	if v.spec != nil && strangers == nil {
+		return
+	}
+	var operators []string
+	for _, spec := range l.specs {
+		operators = append(operators, spec.Name)
+	}
+	for _, entry := range strangers {
+		near, isSlip := spelling.Nearest(entry.Name, slices.Concat(vertexKeys, operators))
+		switch {
+		case v.spec != nil && (slices.Contains(settingNames(v.spec), entry.Name) || v.settings.Kind == settings.Empty && !isSlip):
+			entry.Failf("%q belongs to %s; indent it below that line", entry.Name, v.Operator)
+			v.settings.Kind = settings.Broken
+		case isSlip:
+			entry.Failf("a vertex has no key or operator %q; did you mean %q?", entry.Name, near)
+		case v.spec != nil:
+			entry.Failf("a vertex has no key %q; %s", entry.Name, spelling.Hint(entry.Name, vertexKeys))
+		default:
+			entry.Failf("there is no operator %q; %s", entry.Name, spelling.Hint(entry.Name, operators))
+		}
+		entry.Kind = settings.Broken
+	}
+	if strangers == nil {
+		v.node.Failf("%q has no operator; give it one of %s", v.Name, strings.Join(operators, ", "))
+	}
+}
+
+func settingNames(spec *operator.Spec) []string {
+	var names []string
+	for _, setting := range spec.Settings {
+		names = append(names, setting.Name)
+	}
+	return names
+}
+
+var quantity = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?([kmgt]i?)?b?$`)
+
+// checkRequires checks what only placement uses; it travels with the vertex.
+func checkRequires(n *settings.Node) {
+	n.Allow("cpu", "memory", "disk", "labels")
+	n.Get("cpu").Positive(0)
+	for _, name := range []string{"memory", "disk"} {
+		if text, ok := n.Get(name).Value(); ok && !quantity.MatchString(text) {
+			n.Get(name).Failf("%s must be a size such as 512MB or 2GiB, not %q", name, text)
+		}
+	}
+	if labels := n.Get("labels"); labels.Kind == settings.Map {
+		for _, label := range labels.Items {
+			label.Value()
+		}
+	} else {
+		labels.Names()
+	}
+}
+
+// IsVertexKey reports whether a name means something in a vertex other than an operator.
+func IsVertexKey(name string) bool { return name == "index" || slices.Contains(vertexKeys, name) }

@@ -1,0 +1,203 @@
+// Package embedded is a log inside one process, stored with Pebble.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+)
+
+// Log implements log.Log.
+type Log struct {
+	db *pebble.DB
+	// scratch is the directory of a log that is not kept.
+	scratch string
+
+	mu     sync.Mutex
+	topics map[string]*topic
+}
+
+type topic struct {
+	mu          sync.Mutex
+	first, next int64
+	// grown is closed, and replaced, by each append.
+	grown chan struct{}
+	block []byte
+}
+
+// Open opens the log in a directory, or makes it.
+func Open(dir string) (*Log, error) { return open(dir, "") }
+
+// OpenScratch makes a log that Close removes, and that never waits for the disk.
+func OpenScratch() (*Log, error) {
+	dir, err := os.MkdirTemp("", "microflow-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a temporary log: %w; set TMPDIR, or give a data directory", err)
+	}
+	return open(dir, dir)
+}
+
+func open(dir, scratch string) (*Log, error) {
+	db, err := pebble.Open(dir, &pebble.Options{
+		DisableWAL: scratch != "", Logger: quiet{pebble.DefaultLogger}, CacheSize: 4 << 20,
+		// Pinned, so that a newer Pebble does not upgrade a directory unasked.
+		FormatMajorVersion: pebble.FormatVirtualSSTables,
+	})
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, fmt.Errorf("the log in %s is in use by another process; stop that one, or let them share Kafka", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot open the log in %s: %w", dir, err)
+	}
+	l := &Log{db: db, scratch: scratch, topics: map[string]*topic{}}
+	if err := l.checkFormat(); err != nil {
+		return nil, errors.Join(fmt.Errorf("the log in %s: %w", dir, err), l.Close())
+	}
+	return l, nil
+}
+
+// quiet drops Pebble's news of compactions, and keeps its errors.
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}
+
+func (l *Log) checkFormat() error {
+	found, err := l.getInt(formatKey)
+	switch {
+	case errors.Is(err, pebble.ErrNotFound):
+		return l.db.Set(formatKey, encodeInt(format), pebble.NoSync)
+	case err == nil && found != format:
+		return fmt.Errorf("it has format %d, and this version reads format %d; upgrade microflow", found, format)
+	}
+	return err
+}
+
+func (l *Log) getInt(key []byte) (int64, error) {
+	value, closer, err := l.db.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return decodeInt(value), closer.Close()
+}
+
+// Create implements log.Log.
+func (l *Log) Create(_ context.Context, topics ...string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, name := range topics {
+		if l.topics[name] != nil {
+			continue
+		}
+		t := &topic{grown: make(chan struct{})}
+		var err error
+		if t.first, err = l.getInt(firstKey(name)); err != nil && !errors.Is(err, pebble.ErrNotFound) {
+			return err
+		}
+		blocks, err := l.blocks(name, 0)
+		if err != nil {
+			return err
+		}
+		if t.next = t.first; blocks.Last() {
+			t.next = decodeInt(blocks.Key())
+		}
+		if err := blocks.Close(); err != nil {
+			return err
+		}
+		l.topics[name] = t
+	}
+	return nil
+}
+
+// blocks iterates over the blocks that have entries at or after an offset.
+func (l *Log) blocks(name string, offset int64) (*pebble.Iterator, error) {
+	return l.db.NewIter(&pebble.IterOptions{LowerBound: blockKey(name, offset+1), UpperBound: blockKey(name, math.MaxInt64)})
+}
+
+// lock returns a topic, locked.
+func (l *Log) lock(name string) (*topic, error) {
+	l.mu.Lock()
+	t := l.topics[name]
+	l.mu.Unlock()
+	if t == nil {
+		return nil, fmt.Errorf("there is no topic %s", name)
+	}
+	t.mu.Lock()
+	return t, nil
+}
+
+// Append implements log.Log. The entries become one block.
+func (l *Log) Append(_ context.Context, name string, entries []log.Entry) error {
+	t, err := l.lock(name)
+	if err != nil {
+		return err
+	}
+	defer t.mu.Unlock()
+	if len(entries) == 0 {
+		return nil
+	}
+	next := t.next + int64(len(entries))
+	t.block = appendBlock(t.block[:0], entries)
+	if err := l.db.Set(blockKey(name, next), t.block, pebble.NoSync); err != nil {
+		return err
+	}
+	close(t.grown)
+	t.next, t.grown = next, make(chan struct{})
+	return nil
+}
+
+// Sync implements log.Log.
+func (l *Log) Sync(context.Context, string) error {
+	if l.scratch != "" {
+		return nil
+	}
+	return l.db.LogData(nil, pebble.Sync)
+}
+
+// Bounds implements log.Log.
+func (l *Log) Bounds(_ context.Context, name string) (first, next int64, err error) {
+	t, err := l.lock(name)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer t.mu.Unlock()
+	return t.first, t.next, nil
+}
+
+// Trim implements log.Log.
+func (l *Log) Trim(_ context.Context, name string, before int64) error {
+	t, err := l.lock(name)
+	if err != nil {
+		return err
+	}
+	defer t.mu.Unlock()
+	if before = min(before, t.next); before <= t.first {
+		return nil
+	}
+	batch := l.db.NewBatch()
+	defer batch.Close()
+	if err := errors.Join(
+		batch.DeleteRange(blockKey(name, t.first), blockKey(name, before+1), nil),
+		batch.Set(firstKey(name), encodeInt(before), nil),
+		batch.Commit(pebble.NoSync),
+	); err != nil {
+		return err
+	}
+	t.first = before
+	return nil
+}
+
+// Close implements log.Log. No call may be under way.
+func (l *Log) Close() error {
+	err := l.db.Close()
+	if l.scratch != "" {
+		err = errors.Join(err, os.RemoveAll(l.scratch))
+	}
+	return err
+}

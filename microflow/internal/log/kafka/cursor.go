@@ -1,0 +1,60 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+)
+
+// cursor has a client of its own. On a shared one, a topic that is not being
+// read would sit in the same fetch as one that is urgent.
+type cursor struct {
+	client  *kgo.Client
+	entries []log.Entry
+}
+
+// Read implements log.Log.
+func (l *Log) Read(topic string, offset int64) (log.Cursor, error) {
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(offset)}}),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxPartitionBytes(256 << 10), // a larger batch still comes whole
+	}, l.options...)...)
+	if err != nil {
+		return nil, err
+	}
+	return &cursor{client: client}, nil
+}
+
+func (c *cursor) Next(ctx context.Context) ([]log.Entry, error) {
+	for c.entries = c.entries[:0]; len(c.entries) == 0; {
+		fetches := c.client.PollFetches(ctx)
+		var lost *kgo.ErrDataLoss
+		if err := fetches.Err(); errors.Is(err, kerr.OffsetOutOfRange) || errors.As(err, &lost) {
+			return nil, fmt.Errorf("%w: %w", log.ErrMissing, err)
+		} else if err != nil {
+			return nil, err
+		}
+		fetches.EachRecord(func(r *kgo.Record) {
+			entry := log.Entry{Key: r.Key, Value: r.Value, Offset: r.Offset}
+			for _, header := range r.Headers {
+				if header.Key == headerName {
+					entry.Header = header.Value
+				}
+			}
+			c.entries = append(c.entries, entry)
+		})
+	}
+	return c.entries, nil
+}
+
+func (c *cursor) Close() error {
+	c.client.Close()
+	return nil
+}

@@ -1,0 +1,162 @@
+// Package kafka is the log on Apache Kafka. A topic is partition 0 of a Kafka topic.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// headerName is the Kafka header that carries an entry's Header.
+const headerName = "microflow"
+
+// Config says how to reach the brokers.
+type Config struct {
+	Brokers []string
+	TLS     *tls.Config
+	// Mechanism is empty, plain, scram-sha-256 or scram-sha-512.
+	Mechanism, User, Password string
+	// Notify is told when a broker cannot be reached. It may be nil.
+	Notify func(string)
+}
+
+// Log implements log.Log.
+type Log struct {
+	// options are shared with the cursors, which each have a client of their own.
+	options []kgo.Opt
+	client  *kgo.Client
+	admin   *kadm.Client
+	brokers int
+
+	mu        sync.Mutex
+	producers map[string]*producer
+}
+
+// patience is how long a broker that is starting, or electing a leader, is waited for.
+const patience = 10 * time.Second
+
+// Open connects, and fails if no broker answers.
+func Open(ctx context.Context, config Config) (*Log, error) {
+	watch := &outageWatch{}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(config.Brokers...), kgo.ClientID("microflow"), kgo.DialTLSConfig(config.TLS), kgo.WithHooks(watch),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(50 * time.Millisecond), // the default holds up the first use of a new topic for 5 s
+	}
+	if config.Mechanism != "" {
+		mechanism, err := config.sasl()
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, kgo.SASL(mechanism))
+	}
+	client, err := kgo.NewClient(append(producerOptions(), options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("kafka: %w; give brokers as HOST:PORT", err)
+	}
+	l := &Log{options: options, client: client, admin: kadm.NewClient(client), producers: map[string]*producer{}}
+	if err := l.connect(ctx, config); err != nil {
+		client.Close()
+		return nil, err
+	}
+	watch.start(config.Notify)
+	return l, nil
+}
+
+func (c Config) sasl() (sasl.Mechanism, error) {
+	switch strings.ToLower(c.Mechanism) {
+	case "plain":
+		return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism(), nil
+	case "scram-sha-256":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism(), nil
+	case "scram-sha-512":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism(), nil
+	}
+	return nil, fmt.Errorf("there is no SASL mechanism %q; choose from plain, scram-sha-256, scram-sha-512", c.Mechanism)
+}
+
+func (l *Log) connect(ctx context.Context, config Config) error {
+	refused := func(err error) bool {
+		var network *net.OpError
+		return errors.As(err, &network) && network.Op == "dial"
+	}
+	err := retry(ctx, refused, l.client.Ping)
+	if err == nil {
+		var metadata kadm.Metadata
+		if metadata, err = l.admin.BrokerMetadata(ctx); err == nil {
+			l.brokers = len(metadata.Brokers)
+			return nil
+		}
+	}
+	remedy := "check whether the listener wants TLS or SASL, and the user and password"
+	var certificate *tls.CertificateVerificationError
+	switch {
+	case errors.As(err, &certificate):
+		remedy = "give the certificate of the authority that signed the broker's"
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		remedy = "check the user and password"
+	case refused(err):
+		remedy = "check the address, and that the broker runs"
+	}
+	return fmt.Errorf("cannot connect to Kafka at %s: %w; %s", strings.Join(config.Brokers, ","), err, remedy)
+}
+
+// retry repeats a request while its error may pass, within patience.
+func retry(ctx context.Context, mayPass func(error) bool, request func(context.Context) error) error {
+	deadline := time.Now().Add(patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		err := request(ctx)
+		if err == nil || !mayPass(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// Close implements log.Log. What has not been synced may be dropped.
+func (l *Log) Close() error {
+	l.client.Close()
+	return nil
+}
+
+// outageWatch says so when a broker is lost, since the client retries for ever in silence.
+type outageWatch struct {
+	mu     sync.Mutex
+	notify func(string)
+	told   time.Time
+}
+
+func (w *outageWatch) start(notify func(string)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notify = notify
+}
+
+func (w *outageWatch) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	const quietFor = 30 * time.Second
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	closing := errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, net.ErrClosed)
+	if err != nil && !closing && w.notify != nil && time.Since(w.told) > quietFor {
+		w.told = time.Now()
+		w.notify(fmt.Sprintf("cannot reach the Kafka broker %s:%d (%v); waiting for it", broker.Host, broker.Port, err))
+	}
+}

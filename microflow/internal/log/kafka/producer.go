@@ -1,0 +1,115 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+)
+
+func producerOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchMaxBytes(1 << 20), // room for the largest record, and within the broker's default
+		kgo.MaxBufferedBytes(8 << 20),
+		kgo.MaxBufferedRecords(50_000),
+		kgo.StopProducerOnDataLossDetected(),
+		kgo.UnknownTopicRetries(50),
+	}
+}
+
+// producer follows the fate of what was appended to one topic.
+type producer struct {
+	mu  sync.Mutex
+	err error
+	// settled is closed once the latest entry is stored or has failed.
+	// Those of one partition settle in order.
+	settled chan struct{}
+}
+
+func (l *Log) producer(topic string) *producer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.producers[topic] == nil {
+		l.producers[topic] = &producer{}
+	}
+	return l.producers[topic]
+}
+
+func (p *producer) note(_ *kgo.Record, err error) {
+	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.err = cmp.Or(p.err, err)
+	}
+}
+
+func (p *producer) state() (chan struct{}, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.settled, p.err
+}
+
+// Append implements log.Log.
+func (l *Log) Append(ctx context.Context, topic string, entries []log.Entry) error {
+	p := l.producer(topic)
+	if _, err := p.state(); err != nil || len(entries) == 0 {
+		return err
+	}
+	settled := make(chan struct{})
+	p.mu.Lock()
+	p.settled = settled
+	p.mu.Unlock()
+
+	records, promise := toRecords(topic, entries), p.note
+	for i := range records {
+		if i == len(records)-1 {
+			promise = func(r *kgo.Record, err error) {
+				p.note(r, err)
+				close(settled)
+			}
+		}
+		l.client.Produce(ctx, &records[i], promise)
+	}
+	return ctx.Err()
+}
+
+// toRecords copies the entries, which the client holds until they are stored, in three allocations.
+func toRecords(topic string, entries []log.Entry) []kgo.Record {
+	size := 0
+	for _, e := range entries {
+		size += len(e.Key) + len(e.Value) + len(e.Header)
+	}
+	slab := make([]byte, 0, size)
+	keep := func(b []byte) []byte {
+		if b == nil {
+			return nil
+		}
+		slab = append(slab, b...)
+		return slab[len(slab)-len(b):]
+	}
+	records, headers := make([]kgo.Record, len(entries)), make([]kgo.RecordHeader, len(entries))
+	for i, e := range entries {
+		headers[i] = kgo.RecordHeader{Key: headerName, Value: keep(e.Header)}
+		records[i] = kgo.Record{Topic: topic, Key: keep(e.Key), Value: keep(e.Value), Headers: headers[i : i+1]}
+	}
+	return records
+}
+
+// Sync implements log.Log.
+func (l *Log) Sync(ctx context.Context, topic string) error {
+	p := l.producer(topic)
+	if settled, _ := p.state(); settled != nil {
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	_, err := p.state()
+	return err
+}

@@ -1,0 +1,47 @@
+// Package log is the contract of the logs that carry topics between micro-workflows.
+// Its subpackages implement it on Kafka and on an embedded store.
+package log
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// Entry is one message of a topic.
+type Entry struct {
+	// Key and Value may be nil, which is not the same as empty.
+	Key, Value []byte
+	Header     []byte
+	// Offset is set by the log. It rises along a topic, perhaps with gaps.
+	Offset int64
+}
+
+// Log is a set of topics, each one ordered sequence. It is safe for concurrent use.
+type Log interface {
+	// Create makes the topics that do not exist yet. They never expire by age.
+	Create(ctx context.Context, topics ...string) error
+	// Append queues borrowed entries behind those of earlier calls, and waits
+	// only while the queue is full. Once an entry fails, later calls do too.
+	Append(ctx context.Context, topic string, entries []Entry) error
+	// Sync waits until the log has stored all that was appended to the topic.
+	Sync(ctx context.Context, topic string) error
+	// Bounds returns the first offset that the topic holds, and the one after its last.
+	Bounds(ctx context.Context, topic string) (first, next int64, err error)
+	// Read opens a cursor at an offset.
+	Read(topic string, offset int64) (Cursor, error)
+	// Trim drops the entries before an offset.
+	Trim(ctx context.Context, topic string, before int64) error
+	io.Closer
+}
+
+// Cursor reads one topic in order. A cursor that is not read holds up no other.
+type Cursor interface {
+	// Next waits for at least one entry. The entries are valid until the next call.
+	// It returns ErrMissing rather than skip any.
+	Next(ctx context.Context) ([]Entry, error)
+	io.Closer
+}
+
+// ErrMissing says that the entries at a cursor are no longer in the log.
+var ErrMissing = errors.New("entries that were still to be read are gone from the log")

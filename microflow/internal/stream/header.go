@@ -1,0 +1,104 @@
+// Package stream carries one output's records and progress marks over a topic.
+//
+// Records are numbered, and replay gives the same records again. So a writer
+// needs no transaction: whatever it repeats, a reader drops by number.
+package stream
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"strconv"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// version is the format of a header; see docs/formats.md.
+const version = "1"
+
+// header is what travels with an entry besides the record's fields.
+type header struct {
+	// number counts the stream's records up to and with this entry.
+	number      uint64
+	fingerprint uint64
+	// sum is a checksum of all those records, so one comparison covers the whole stream.
+	sum uint32
+	// stamp is the record's time and position. It is empty in an entry that is only a mark.
+	stamp []byte
+	born  int64
+	// mark holds after this entry, if hasMark is set.
+	mark    record.Mark
+	hasMark bool
+}
+
+const (
+	flagMark = 1 << iota
+	flagThrough
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func extendSum(sum uint32, stamp, value []byte) uint32 {
+	return crc32.Update(crc32.Update(sum, castagnoli, stamp), castagnoli, value)
+}
+
+// codec writes a header as VERSION:NUMBER:BASE64, so that Kafka's tools can print it.
+type codec struct{ raw []byte }
+
+func (c *codec) append(dst []byte, h *header) []byte {
+	var flags byte
+	if h.hasMark {
+		flags = flagMark
+		if h.mark.Through {
+			flags |= flagThrough
+		}
+	}
+	raw := binary.BigEndian.AppendUint64(append(c.raw[:0], flags), h.fingerprint)
+	raw = binary.BigEndian.AppendUint64(raw, uint64(h.born))
+	raw = binary.AppendUvarint(raw, uint64(h.sum))
+	raw = append(binary.AppendUvarint(raw, uint64(len(h.stamp))), h.stamp...)
+	if h.hasMark {
+		raw = record.AppendRoot(raw, &h.mark.Root)
+	}
+	c.raw = raw
+	dst = strconv.AppendUint(append(dst, version+":"...), h.number, 10)
+	return base64.RawStdEncoding.AppendEncode(append(dst, ':'), raw)
+}
+
+var (
+	errForeign = errors.New("it holds a message that microflow did not write; keep other producers off this topic, or rename the flow")
+	errDamaged = errors.New("it holds a damaged entry; " + startOver)
+	errVersion = errors.New("it was written by a newer version of microflow; upgrade this one")
+)
+
+const startOver = "to start over, run with --fresh"
+
+// parse sets h, whose stamp is valid until the next call.
+func (c *codec) parse(text []byte, h *header) error {
+	format, text, found := bytes.Cut(text, []byte(":"))
+	switch {
+	case !found:
+		return errForeign
+	case string(format) != version:
+		return errVersion
+	}
+	number, text, _ := bytes.Cut(text, []byte(":"))
+	var badNumber, badRest error
+	h.number, badNumber = strconv.ParseUint(string(number), 10, 64)
+	c.raw, badRest = base64.RawStdEncoding.AppendDecode(c.raw[:0], text)
+
+	in := record.Cutter{Rest: c.raw}
+	flags := in.Uvarint()
+	h.fingerprint, h.born, h.sum = in.Uint64(), int64(in.Uint64()), uint32(in.Uvarint())
+	h.stamp = in.Bytes(in.Uvarint())
+	if h.hasMark = flags&flagMark != 0; h.hasMark {
+		in.Root(&h.mark.Root)
+		h.mark.Through = flags&flagThrough != 0
+	}
+	if badNumber != nil || badRest != nil || in.Damaged {
+		return errDamaged
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// csv reads delimited rows.
+type csv struct {
+	lines     *lines
+	delimiter byte
+	notation  notation
+	shape     *record.Shape
+	// asText marks the columns whose cells are never taken for numbers.
+	asText []bool
+	cells  []string
+}
+
+// maxQuotedLines bounds how far a stray quote can look for its partner.
+const maxQuotedLines = 100
+
+var errOpenQuote = errors.New(`a quoted cell is not closed, or has text after its closing quote; write a quote inside a cell as ""`)
+
+func (c *csv) read(row *Row) {
+	if !c.split(row) {
+		row.Err = errOpenQuote
+		return
+	}
+	names, cells := c.shape.Names(), c.cells
+	for len(cells) > len(names) && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	// The header comes again where files were joined.
+	if row.Blank = countFilled(cells) == 0 || slices.Equal(cells, names); row.Blank {
+		return
+	}
+	if len(cells) != len(names) {
+		row.Err = fmt.Errorf("the row has %d cells and there are %d columns; correct the row, or set delimiter, skip or columns", len(cells), len(names))
+		return
+	}
+	row.Shape, row.Values = c.shape, row.Values[:0]
+	for i, cell := range cells {
+		v := record.Text(cell)
+		if !c.asText[i] || cell == "" {
+			var err error
+			if v, err = c.notation.value(cell); err != nil {
+				row.Err = fmt.Errorf("%s: %w", names[i], err)
+				return
+			}
+		}
+		row.Values = append(row.Values, v)
+	}
+}
+
+// split sets c.cells. If a quoted cell goes on in the following lines it takes
+// those too, but only once they are seen to complete the row.
+func (c *csv) split(row *Row) bool {
+	text := row.Text
+	for taken := 0; ; taken++ {
+		var state quoting
+		if c.cells, state = splitCells(c.cells[:0], text, c.delimiter); state == closed {
+			c.lines.head += taken
+			row.Text = text
+			return true
+		} else if state == malformed {
+			return false
+		}
+		next, ok := c.lines.peek(taken)
+		if !ok || taken == maxQuotedLines || len(text)+len(next.text) > record.MaxBytes {
+			return false
+		}
+		text += "\n" + next.text
+	}
+}
+
+type quoting uint8
+
+const (
+	closed quoting = iota
+	open
+	malformed
+)
+
+// splitCells appends the cells of one row, without their quotes or the spaces around them.
+func splitCells(cells []string, text string, delimiter byte) ([]string, quoting) {
+	if delimiter == ' ' {
+		text = strings.TrimSpace(text)
+	}
+	for {
+		var cell string
+		if text = strings.TrimLeft(text, " "); strings.HasPrefix(text, `"`) {
+			end := closingQuote(text)
+			if end < 0 {
+				return cells, open
+			}
+			cell, text = strings.ReplaceAll(text[1:end], `""`, `"`), text[end+1:]
+			if delimiter != ' ' {
+				text = strings.TrimLeft(text, " ")
+			}
+			if text != "" && text[0] != delimiter {
+				return cells, malformed
+			}
+		} else {
+			end := strings.IndexByte(text, delimiter)
+			if end < 0 {
+				end = len(text)
+			}
+			cell, text = strings.TrimSpace(text[:end]), text[end:]
+		}
+		if cells = append(cells, cell); text == "" {
+			return cells, closed
+		}
+		text = text[1:]
+	}
+}
+
+func closingQuote(text string) int {
+	for i := 1; i < len(text); i++ {
+		if text[i] != '"' {
+			continue
+		}
+		if i+1 == len(text) || text[i+1] != '"' {
+			return i
+		}
+		i++
+	}
+	return -1
+}
+
+func countFilled(cells []string) int {
+	filled := 0
+	for _, cell := range cells {
+		if cell != "" {
+			filled++
+		}
+	}
+	return filled
+}

@@ -1,0 +1,179 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// sampleLines is how much of a file decides its delimiter and decimal mark.
+const sampleLines = 200
+
+// openCSV works out the dialect, and consumes any title and the header.
+func openCSV(in *lines, options Options) (*csv, error) {
+	c := &csv{lines: in, delimiter: options.Delimiter}
+	// Excel's way to name the delimiter.
+	if first, _ := in.peek(0); len(first.text) == len("sep=;") && strings.HasPrefix(first.text, "sep=") {
+		c.delimiter = cmp.Or(c.delimiter, first.text[len("sep=")])
+		in.next()
+	}
+	sample := takeSample(in, options.Live)
+	if len(sample) == 0 {
+		return c, nil
+	}
+	if c.delimiter == 0 {
+		c.delimiter = findDelimiter(sample)
+	}
+
+	names := options.Columns
+	if names == nil {
+		width, _ := usualWidth(sample, c.delimiter)
+		for len(sample) > 1 && isTitle(sample[0].text, c.delimiter, width) {
+			sample = sample[1:]
+		}
+		header, _ := in.next()
+		for header.number < sample[0].number {
+			header, _ = in.next()
+		}
+		var err error
+		if names, err = c.readHeader(header); err != nil {
+			return nil, fmt.Errorf("line %d: %w", header.number, err)
+		}
+		sample = sample[1:]
+	}
+	c.shape = record.NewShape(names...)
+	for _, name := range names {
+		c.asText = append(c.asText, options.Types[name] == "string")
+	}
+	c.notation = notation{decimal: options.Decimal}
+	if c.notation.decimal == 0 {
+		c.notation.decimal = c.findDecimal(sample)
+	}
+	return c, nil
+}
+
+// takeSample returns the first lines that are not blank, without consuming them.
+func takeSample(in *lines, live bool) []line {
+	for first, ok := in.peek(0); ok && isBlank(first.text); first, ok = in.peek(0) {
+		in.next()
+	}
+	var sample []line
+	for i, size := 0, 0; i < sampleLines && size < record.MaxBytes && (!live || i == 0); i++ {
+		l, ok := in.peek(i)
+		if !ok {
+			break
+		}
+		if size += len(l.text); !isBlank(l.text) {
+			sample = append(sample, l)
+		}
+	}
+	return sample
+}
+
+// findDelimiter chooses the delimiter that gives most lines the same number of
+// cells. A comma loses a tie, since it may be the decimal mark.
+func findDelimiter(sample []line) byte {
+	best, most := byte(','), 0
+	for _, delimiter := range []byte{'\t', ';', '|', ','} {
+		if width, agree := usualWidth(sample, delimiter); width > 1 && agree > most {
+			best, most = delimiter, agree
+		}
+	}
+	// Spaces are also inside names and times, so every line must agree, and with numbers in it.
+	if width, agree := usualWidth(sample, ' '); width > 1 && agree == len(sample) && agree > most {
+		if cells, _ := splitCells(nil, sample[len(sample)-1].text, ' '); slices.ContainsFunc(cells, isNumber) {
+			return ' '
+		}
+	}
+	return best
+}
+
+// usualWidth returns the commonest number of cells, and how many lines have it.
+func usualWidth(sample []line, delimiter byte) (width, agree int) {
+	counts := map[int]int{}
+	var cells []string
+	for _, l := range sample {
+		cells, _ = splitCells(cells[:0], l.text, delimiter)
+		n := len(cells)
+		if counts[n]++; counts[n] > agree || counts[n] == agree && n > width {
+			width, agree = n, counts[n]
+		}
+	}
+	return width, agree
+}
+
+// isTitle reports whether a line above the table fills too few cells to be its header.
+func isTitle(text string, delimiter byte, width int) bool {
+	cells, state := splitCells(nil, text, delimiter)
+	filled := countFilled(cells)
+	switch {
+	case state != closed:
+		return false
+	case filled == 0:
+		return true
+	case len(cells) >= width:
+		return width > 1 && filled == 1 && cells[0] != ""
+	}
+	return 2*filled <= width || strings.HasPrefix(text, "#")
+}
+
+var looksLikeReading = regexp.MustCompile(`^[-+]?\d+[.,]\d+([eE][-+]?\d+)?$|^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[T ]\d{1,2}:\d\d`)
+
+func (c *csv) readHeader(header line) ([]string, error) {
+	row := Row{Text: header.text}
+	if header.tooLong {
+		return nil, errTooLong
+	}
+	if !c.split(&row) {
+		return nil, errOpenQuote
+	}
+	names := slices.Clone(c.cells)
+	for len(names) > 1 && names[len(names)-1] == "" {
+		names = names[:len(names)-1]
+	}
+	if slices.ContainsFunc(names, looksLikeReading.MatchString) || !slices.ContainsFunc(names, func(name string) bool { return !isNumber(name) }) {
+		return nil, fmt.Errorf("this looks like data and not a header: %s; if there is no header, name the %d columns with columns: [a, b, …]",
+			record.Shorten(row.Text, 60), len(names))
+	}
+	for i, name := range names {
+		if names[i] = strings.TrimSpace(name); names[i] == "" {
+			names[i] = fmt.Sprintf("column_%d", i+1)
+		}
+	}
+	if name, twice := record.Repeated(names); twice {
+		return nil, fmt.Errorf("two columns are named %q; rename one, or set skip: %d and name them all with columns", name, header.number)
+	}
+	return names, nil
+}
+
+// findDecimal returns the decimal mark that the sample proves, or 0.
+func (c *csv) findDecimal(sample []line) byte {
+	proofs := map[byte]int{}
+	var cells []string
+	for _, l := range sample {
+		cells, _ = splitCells(cells[:0], l.text, c.delimiter)
+		for i, cell := range cells {
+			if i >= len(c.asText) || c.asText[i] {
+				continue
+			}
+			_, point := respell(cell, '.')
+			_, comma := respell(cell, ',')
+			if point && !comma {
+				proofs['.']++
+			} else if comma && !point {
+				proofs[',']++
+			}
+		}
+	}
+	switch {
+	case proofs['.'] > 0 && proofs['.'] >= proofs[',']:
+		return '.'
+	case proofs[','] > 0:
+		return ','
+	}
+	return 0
+}

@@ -1,0 +1,61 @@
+package microflow
+
+import (
+	"cmp"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// Operator is a kind of vertex written in Go. Give it to Load.
+type Operator struct{ spec operator.Spec }
+
+// NewOperator returns an operator that flow files use under the given name.
+//
+// The block below that name is decoded into Settings as gopkg.in/yaml.v3 does
+// it; unknown settings are mistakes, and so is the error of a method
+// Validate() error, if Settings has one.
+//
+// process is called for each record, with the State of the record's key, which
+// starts as the zero State. It may call emit any number of times before it
+// returns. An error sends the record to the vertex's errors output.
+//
+// The results are those of the uncut flow only if process is pure: it may not
+// use the clock, random numbers, map order, or anything kept outside State.
+// Keep State to what encoding/json can write and read back.
+func NewOperator[Settings, State any](
+	name string, process func(settings Settings, state *State, in Record, emit func(Record)) error,
+) Operator {
+	return Operator{operator.Spec{Name: name, Build: func(s *operator.Setup) operator.Definition {
+		var config Settings
+		s.Settings.Decode(&config)
+		if checked, ok := any(&config).(interface{ Validate() error }); ok {
+			if err := checked.Validate(); err != nil {
+				s.Settings.Failf("%s: %v", name, err)
+			}
+		}
+		return operator.Definition{
+			Outputs: operator.MainOutput(s.Input.Unknown()), Keyed: true, Many: true,
+			NewProcessor: func() operator.Processor {
+				return &added[State]{process: func(state *State, in Record, emit func(Record)) error { return process(config, state, in, emit) }}
+			},
+		}
+	}}}
+}
+
+type added[State any] struct {
+	process func(*State, Record, func(Record)) error
+	state   operator.State[State]
+	setters setters
+}
+
+func (a *added[State]) Process(c operator.Context, r *record.Record) error {
+	return a.process(a.state.Get(c), Record{fields: r.Clone(), setters: &a.setters}, func(out Record) {
+		out.fields.Shape, out.fields.Time = cmp.Or(out.fields.Shape, noFields), r.Time
+		if out.err != nil {
+			c.Fail(r, out.err)
+		} else {
+			c.Emit(0, &out.fields)
+		}
+	})
+}

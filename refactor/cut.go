@@ -1,0 +1,88 @@
+// Package refactor chooses where to cut a flow, and writes out the result. It runs nothing.
+package refactor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/microflow/microflow/microflow"
+)
+
+// Method is a way to choose a cut.
+type Method string
+
+const (
+	// Given is the cut under subflows in the flow file.
+	Given Method = "given"
+	// Site makes one micro-workflow of each site's vertices.
+	Site Method = "site"
+	// Level makes one of each depth, by the longest path from a source.
+	Level Method = "level"
+	// Each makes one of each vertex.
+	Each Method = "each"
+	// None makes one of the whole flow.
+	None Method = "none"
+)
+
+// Default returns the method that the flow's file asks for, or else the fallback.
+func Default(flow *microflow.Flow, fallback Method) Method {
+	switch {
+	case flow.IsMicroflow():
+		return None
+	case flow.Subflows() != nil:
+		return Given
+	case slices.ContainsFunc(flow.Vertices(), func(v microflow.Vertex) bool { return v.Site != "" }):
+		return Site
+	}
+	return fallback
+}
+
+// Cut cuts a flow by a method.
+func Cut(flow *microflow.Flow, method Method) (*microflow.Plan, error) {
+	switch method {
+	case None:
+		return flow.Cut()
+	case Given:
+		if flow.Subflows() == nil {
+			return nil, errors.New("the file gives no cut; add subflows to it, or cut by site, level, each or none")
+		}
+		return flow.Cut(flow.Subflows()...)
+	case Site:
+		return cutBy(flow, func(v microflow.Vertex) string { return cmp.Or(v.Site, "anywhere") })
+	case Each:
+		return cutBy(flow, func(v microflow.Vertex) string { return v.Name })
+	case Level:
+		depths := map[string]int{}
+		return cutBy(flow, func(v microflow.Vertex) string {
+			for _, output := range v.From {
+				depths[v.Name] = max(depths[v.Name], depths[vertexOf(output)]+1)
+			}
+			return "level-" + strconv.Itoa(depths[v.Name])
+		})
+	}
+	return nil, fmt.Errorf("there is no cut %q; choose from given, site, level, each, none", method)
+}
+
+// cutBy groups the vertices that are given the same name. It asks in topological order.
+func cutBy(flow *microflow.Flow, name func(microflow.Vertex) string) (*microflow.Plan, error) {
+	var subflows []microflow.Subflow
+	places := map[string]int{}
+	for _, v := range flow.Vertices() {
+		name := name(v)
+		if _, known := places[name]; !known {
+			places[name], subflows = len(subflows), append(subflows, microflow.Subflow{Name: name})
+		}
+		subflows[places[name]].Vertices = append(subflows[places[name]].Vertices, v.Name)
+	}
+	return flow.Cut(subflows...)
+}
+
+// vertexOf returns the vertex of VERTEX or VERTEX.OUTPUT.
+func vertexOf(output string) string {
+	vertex, _, _ := strings.Cut(output, ".")
+	return vertex
+}
