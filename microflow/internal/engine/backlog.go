@@ -1,62 +1,45 @@
 package engine
 
 import (
-	"bufio"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"math"
-	"os"
-	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// backlog is the queue of one input of a merge. Past its limit it spills to a
-// file, since making the input wait would also hold up its other readers.
+// backlog is the queue of one input of a merge. Past its limit it spills to
+// disk, since making the input wait would also hold up its other readers.
 type backlog struct {
 	limit int
 	dir   string
 
-	// The oldest records are in memory, and any later ones in the file.
-	records []record.Record
-	bytes   int
-	spill   *spill
+	// The oldest records are in memory, later ones in the file being read, and
+	// the latest in the one being written. With two, an input that stays a
+	// fixed distance ahead for ever takes bounded disk.
+	records          []record.Record
+	bytes            int
+	reading, writing *spill
 }
 
-type spill struct {
-	file    *os.File
-	writer  *bufio.Writer
-	reader  *bufio.Reader
-	records int
-	frame   []byte
-	decoder record.Decoder
-}
+func (b *backlog) spilled() bool { return b.reading != nil || b.writing != nil }
 
-func (b *backlog) empty() bool { return len(b.records) == 0 && b.spill == nil }
+func (b *backlog) empty() bool { return len(b.records) == 0 && !b.spilled() }
 
 // crowded reports whether more input would soon spill.
-func (b *backlog) crowded() bool { return b.spill != nil || b.bytes > b.limit/2 }
+func (b *backlog) crowded() bool { return b.spilled() || b.bytes > b.limit/2 }
 
-func (b *backlog) push(r *record.Record) error {
-	if b.spill == nil && (b.bytes < b.limit || len(b.records) == 0) {
+func (b *backlog) hasRoom() bool { return b.bytes < b.limit || len(b.records) == 0 }
+
+func (b *backlog) push(r *record.Record) (err error) {
+	if !b.spilled() && b.hasRoom() {
 		b.hold(r.Clone())
 		return nil
 	}
-	if b.spill == nil {
-		file, err := os.CreateTemp(b.dir, "microflow-merge-")
-		if err != nil {
-			return spillError(err)
-		}
-		_ = os.Remove(file.Name()) // where that is allowed, not even a crash leaves it behind
-		b.spill = &spill{file: file, writer: bufio.NewWriter(file), reader: bufio.NewReader(io.NewSectionReader(file, 0, math.MaxInt64))}
+	if b.writing == nil {
+		b.writing, err = newSpill(b.dir)
 	}
-	s := b.spill
-	s.frame = binary.BigEndian.AppendUint64(append(s.frame[:0], 0, 0, 0, 0), uint64(r.Born))
-	s.frame = r.AppendJSON(record.AppendStamp(s.frame, r))
-	binary.BigEndian.PutUint32(s.frame, uint32(len(s.frame)-4))
-	s.records++
-	_, err := s.writer.Write(s.frame)
+	if err == nil {
+		err = b.writing.write(r)
+	}
 	return spillError(err)
 }
 
@@ -67,13 +50,10 @@ func (b *backlog) hold(r record.Record) {
 
 // head returns the oldest record, or nil.
 func (b *backlog) head() (*record.Record, error) {
-	if len(b.records) == 0 && b.spill != nil {
-		if err := b.refill(); err != nil {
+	if len(b.records) == 0 {
+		if err := b.refill(); err != nil || len(b.records) == 0 {
 			return nil, spillError(err)
 		}
-	}
-	if len(b.records) == 0 {
-		return nil, nil
 	}
 	return &b.records[0], nil
 }
@@ -84,38 +64,28 @@ func (b *backlog) pop() {
 }
 
 func (b *backlog) refill() error {
-	s := b.spill
-	if err := s.writer.Flush(); err != nil {
-		return err
-	}
-	for ; s.records > 0 && (len(b.records) == 0 || b.bytes < b.limit); s.records-- {
-		var size uint32
-		if err := binary.Read(s.reader, binary.BigEndian, &size); err != nil {
+	for b.spilled() && b.hasRoom() {
+		if b.reading == nil {
+			b.reading, b.writing = b.writing, nil
+			if err := b.reading.rewind(); err != nil {
+				return err
+			}
+		}
+		r, err := b.reading.read()
+		if err != nil {
 			return err
 		}
-		s.frame = slices.Grow(s.frame[:0], int(size))[:size]
-		if _, err := io.ReadFull(s.reader, s.frame); err != nil {
-			return err
+		if b.hold(r); b.reading.records == 0 {
+			b.reading.drop()
+			b.reading = nil
 		}
-		frame := record.Cutter{Rest: s.frame}
-		r := record.Record{Born: int64(frame.Uint64())}
-		frame.Stamp(&r)
-		if err := s.decoder.Decode(string(frame.Rest), &r); err != nil {
-			return err
-		}
-		b.hold(r)
-	}
-	if s.records == 0 {
-		b.dropFile()
 	}
 	return nil
 }
 
-func (b *backlog) dropFile() {
-	if b.spill != nil {
-		_, _ = b.spill.file.Close(), os.Remove(b.spill.file.Name()) // nothing in it is needed
-		b.spill = nil
-	}
+func (b *backlog) close() {
+	b.reading.drop()
+	b.writing.drop()
 }
 
 func spillError(err error) error {

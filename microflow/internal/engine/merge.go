@@ -88,6 +88,6 @@ func (m *merge) waitingFor() (flow.Ref, bool) {
 
 func (m *merge) close() {
 	for _, in := range m.inputs.Items {
-		in.queue.dropFile()
+		in.queue.close()
 	}
 }

@@ -45,6 +45,7 @@ func (l *loader) build(v *Vertex) {
 		keyed = v.Outputs[0].Schema
 	}
 	switch {
+	case l.Generated != nil && !v.Keyed: // its key may be inherited, and long since dropped
 	case key.Kind == settings.Scalar || key.Kind == settings.List:
 		keyed.FieldList(key)
 	case !v.Keyed || key.Exists():

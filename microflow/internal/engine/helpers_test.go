@@ -1,0 +1,47 @@
+package engine_test
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/operator"
+)
+
+// tester is what testing.T and rapid.T have in common.
+type tester interface {
+	Helper()
+	Fatal(args ...any)
+}
+
+func must(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// load writes files into dir, and loads flow.yaml.
+func load(t tester, dir string, files map[string]string, added ...operator.Spec) *flow.Flow {
+	t.Helper()
+	for name, text := range files {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+	}
+	f, err := flow.Load(filepath.Join(dir, "flow.yaml"), append(flow.Operators(), added...))
+	must(t, err)
+	return f
+}
+
+// cut with no sub-flows leaves the flow whole.
+func cut(t tester, f *flow.Flow, subflows []flow.Subflow) []*flow.Microflow {
+	t.Helper()
+	if subflows == nil {
+		subflows = []flow.Subflow{{Name: "whole"}}
+		for _, v := range f.Vertices {
+			subflows[0].Vertices = append(subflows[0].Vertices, v.Name)
+		}
+	}
+	pieces, err := f.Cut(subflows)
+	must(t, err)
+	return pieces
+}

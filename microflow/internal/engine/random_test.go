@@ -1,0 +1,172 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"github.com/microflow/microflow/microflow/internal/flow"
+)
+
+// randomFlow draws a flow and its input. Every stream has the fields k, j and
+// v, so that any vertex can read any other.
+type randomFlow struct {
+	t        *rapid.T
+	files    map[string]string
+	vertices strings.Builder
+	names    []string
+	// streams are the outputs that can be read, and windowed those downstream of a window.
+	streams  []string
+	windowed map[string]bool
+	read     map[string]bool
+	features map[string]bool
+}
+
+func drawFlow(t *rapid.T) *randomFlow {
+	f := &randomFlow{t: t, files: map[string]string{}, windowed: map[string]bool{}, read: map[string]bool{}, features: map[string]bool{}}
+	sources := f.number("sources", 1, 3)
+	f.features["several sources"] = sources > 1
+	for i := range sources {
+		f.addSource(fmt.Sprint("s", i))
+	}
+	for i := range f.number("vertices", 2, 10) {
+		f.addVertex(fmt.Sprint("v", i))
+	}
+	for i, stream := range f.streams {
+		if !f.read[stream] && !strings.HasSuffix(stream, ".late") || f.number("sink", 0, 3) == 0 {
+			f.add(fmt.Sprint("out", i), "from: %s\nwrite_file: {path: out/%s.%s}", stream, stream, f.choose("format", "jsonl", "jsonl", "csv"))
+		}
+	}
+	return f
+}
+
+func (f *randomFlow) number(label string, least, most int) int {
+	return rapid.IntRange(least, most).Draw(f.t, label)
+}
+
+func (f *randomFlow) choose(label string, choices ...string) string {
+	return rapid.SampledFrom(choices).Draw(f.t, label)
+}
+
+func (f *randomFlow) add(name, format string, args ...any) {
+	f.names = append(f.names, name)
+	fmt.Fprintf(&f.vertices, "  %s:\n    %s\n", name, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n    "))
+}
+
+func (f *randomFlow) addSource(name string) {
+	f.streams = append(f.streams, name)
+	lateness := f.choose("lateness", "0s", "0s", "2s", "30s")
+	switch f.choose("source", "jsonl", "glob", "simulate") {
+	case "jsonl":
+		f.files[name+".jsonl"] = f.rows("", `{"t":%d,"k":"%s","j":%d,"v":%s}`)
+		f.add(name, "read_file: {path: %s.jsonl, time: t, lateness: %s}", name, lateness)
+	case "glob":
+		for i := range 3 {
+			f.files[fmt.Sprintf("%s-%d.csv", name, i)] = f.rows("t,k,j,v\n", "%d,%s,%d,%s")
+		}
+		f.add(name, `read_file: {path: "%s-*.csv", time: t, lateness: %s}`, name, lateness)
+	default:
+		f.add(name+"-raw", "simulate: {every: 500ms, duration: 40s, start: 2026-01-01T00:00:00Z, sensors: {v: {mean: 5, noise: 3}}}")
+		f.add(name, "from: %s-raw\nmap: {k: 'v > 5 ? \"a\" : \"b\"', j: int(v) %% 3}", name)
+	}
+}
+
+// rows has ties, disorder, a time far ahead, unreadable lines and awkward values.
+func (f *randomFlow) rows(header, format string) string {
+	random := rand.New(rand.NewPCG(uint64(f.number("seed", 0, 1<<20)), 0))
+	now, text := int64(1767225600_000), header
+	for i := range 20 + random.IntN(60) {
+		now += 500 * random.Int64N(3)
+		at, v := now, []string{strconv.Itoa(random.IntN(10)), fmt.Sprintf("%.2f", 10*random.Float64())}[random.IntN(2)]
+		switch luck := random.IntN(40); {
+		case i == 0:
+		case luck < 6:
+			at -= 500 * random.Int64N(20)
+			f.features["out-of-order input"] = true
+		case luck == 6:
+			at += 1e12
+		case luck == 7:
+			text += "{torn\n"
+		case luck < 12:
+			v = []string{"null", "2.0", "9007199254740993", `"é\\n"`}[luck-8]
+		}
+		text += fmt.Sprintf(format+"\n", at, string(rune('a'+random.IntN(3))), random.IntN(3), v)
+	}
+	return text
+}
+
+func (f *randomFlow) addVertex(name string) {
+	var from []string
+	for range []int{1, 1, 2, 2, 3}[f.number("inputs", 0, 4)] {
+		// Counted from the end, since small draws are common and deep flows are wanted.
+		if stream := f.streams[len(f.streams)-1-f.number("input", 0, len(f.streams)-1)]; !slices.Contains(from, stream) {
+			from = append(from, stream)
+			f.features["fork"] = f.features["fork"] || f.read[stream]
+			f.read[stream], f.windowed[name] = true, f.windowed[name] || f.windowed[stream]
+		}
+	}
+	f.features["merge"] = f.features["merge"] || len(from) > 1
+	key := f.choose("key", "k", "j", "[]", "[k, j]")
+	head := fmt.Sprintf("from: [%s]\nkey: %s\n", strings.Join(from, ", "), key)
+	outputs := []string{name}
+	operator := f.choose("operator", "window", "map", "window", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors")
+	f.features[operator] = true
+	switch operator {
+	case "window":
+		f.features["chained windows"] = f.features["chained windows"] || f.windowed[name]
+		f.add(name, "%s%s", head, f.window(key))
+		f.windowed[name], outputs = true, []string{name + ".late", name}
+	case "map":
+		f.add(name, "%smap: {v: '%s'}", head, f.choose("value", "v * 2", "v / j", "v ** 1.5", "[j, v][1]", "event_time().Second() + 0.0"))
+	case "filter":
+		f.add(name, "%sfilter: %s", head, f.choose("condition", "v > 3", `k != "a"`, "j == 0", "j > 1000"))
+	case "unpivot":
+		f.add(name+"-wide", "%smap: {a: v, b: j}", head)
+		f.add(name+"-few", "from: %s-wide\nselect: [j, a, b]", name)
+		f.add(name, "from: %s-few\nunpivot: {keep: [j], name: k, value: v}", name)
+	case "switch":
+		f.add(name, "%sswitch: {high: v > 6, low: v < 3}", head)
+		outputs = []string{name + ".high", name + ".low", name + ".else"}
+	case "change":
+		f.add(name, "%schange: {field: %s}", head, f.choose("field", "v", "j"))
+	case "anomaly":
+		f.add(name, "%sanomaly: {field: v, warmup: 3, threshold: 1}", head)
+		outputs = []string{name + ".normal", name}
+	case "cluster":
+		f.add(name, "%scluster: {fields: [v, j], max_clusters: 3}", head)
+	case "select":
+		f.add(name, "%sselect: [v, j, k]", head)
+	default:
+		f.add(name+"-risky", "%smap: {v: 1 / j}", head)
+		f.add(name, "from: %s-risky.errors\nmap: {k: origin, j: len(cause) %% 3, v: len(text)}", name)
+	}
+	for _, output := range outputs {
+		f.streams, f.windowed[output] = append(f.streams, output), f.windowed[name]
+	}
+}
+
+func (f *randomFlow) window(key string) string {
+	fields := fmt.Sprintf("v: %s(v), n: count()", f.choose("aggregate", "sum", "avg", "stddev", "first", "last", "min", "max"))
+	if !strings.Contains(key, "k") {
+		fields += ", k: last(k)"
+	}
+	if !strings.Contains(key, "j") {
+		fields += ", j: count() % 3"
+	}
+	shape := f.choose("shape", "size: 2s", "size: 1s", "size: 10s", "size: 6s, every: 2s", "size: 5s, every: 3s, offset: 1s")
+	return fmt.Sprintf("window: {%s, fields: {%s}}", shape, fields)
+}
+
+// drawCut puts each vertex in a random piece, so pieces often feed each other.
+func (f *randomFlow) drawCut() []flow.Subflow {
+	subflows := make([]flow.Subflow, []int{2, 3, 5, len(f.names)}[f.number("pieces", 0, 3)])
+	for _, name := range f.names {
+		i := f.number("piece", 0, len(subflows)-1)
+		subflows[i] = flow.Subflow{Name: fmt.Sprint("piece", i), Vertices: append(subflows[i].Vertices, name)}
+	}
+	return slices.DeleteFunc(subflows, func(s flow.Subflow) bool { return s.Name == "" })
+}

@@ -1,0 +1,47 @@
+package embedded
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/microflow/internal/log/logtest"
+)
+
+func TestContract(t *testing.T) {
+	dir := t.TempDir()
+	logtest.Contract(t, func() (log.Log, error) { return Open(dir) })
+}
+
+func TestScratchLeavesNothingBehind(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	l, err := OpenScratch()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := l.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Fatalf("left behind: %v", left)
+	}
+}
+
+func TestRefusesANewerFormat(t *testing.T) {
+	dir := t.TempDir()
+	l, err := Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(l.db.Set(formatKey, encodeInt(format+1), pebble.Sync), l.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "upgrade microflow") {
+		t.Fatalf("got %v", err)
+	}
+}

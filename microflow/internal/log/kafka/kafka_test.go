@@ -1,0 +1,60 @@
+package kafka
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/microflow/internal/log/logtest"
+)
+
+func TestContract(t *testing.T) {
+	config := Config{Brokers: logtest.Brokers(t)}
+	logtest.Contract(t, func() (log.Log, error) { return Open(t.Context(), config) })
+}
+
+func TestTopicsNeverExpire(t *testing.T) {
+	l, err := Open(t.Context(), Config{Brokers: logtest.Brokers(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	topic := logtest.UniqueName()
+	if err := l.Create(t.Context(), topic); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := l.Bounds(t.Context(), topic); err != nil { // waits until the broker knows it
+		t.Fatal(err)
+	}
+	described, err := l.admin.DescribeTopicConfigs(t.Context(), topic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]string{}
+	for _, config := range described[0].Configs {
+		got[config.Key] = config.MaybeValue()
+	}
+	if got["retention.ms"] != "-1" || got["retention.bytes"] != "-1" || got["cleanup.policy"] != "delete" {
+		t.Fatalf("got %v", got)
+	}
+}
+
+func TestAFailedEntryFailsSyncAndLaterAppends(t *testing.T) {
+	l, err := Open(t.Context(), Config{Brokers: logtest.Brokers(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	topic := logtest.UniqueName()
+	if err := errors.Join(l.Create(t.Context(), topic), l.Append(t.Context(), topic, []log.Entry{{Value: make([]byte, 2<<20)}})); err != nil {
+		t.Fatal(err)
+	}
+	if err := l.Sync(t.Context(), topic); !errors.Is(err, kerr.MessageTooLarge) {
+		t.Errorf("Sync: got %v", err)
+	}
+	if err := l.Append(t.Context(), topic, []log.Entry{{Value: []byte("next")}}); !errors.Is(err, kerr.MessageTooLarge) {
+		t.Errorf("Append: got %v", err)
+	}
+}
