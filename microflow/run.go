@@ -83,7 +83,7 @@ func (p *Plan) Run(ctx context.Context, options Options) (report *Report, err er
 			err = cmp.Or(err, config.Log.Close())
 		}
 	}
-	if report == nil && ctx.Err() != nil {
+	if report == nil && errors.Is(err, context.Canceled) {
 		return &Report{Stopped: true}, nil
 	}
 	return report, err

@@ -84,7 +84,7 @@ func (n notation) draw(plan *microflow.Plan) string {
 }
 
 func title(m microflow.Microflow) string {
-	if m.Site == "" {
+	if m.Site == "" || m.Site == m.Name {
 		return m.Name
 	}
 	return m.Name + " at " + m.Site

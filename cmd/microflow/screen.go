@@ -33,14 +33,14 @@ func newScreen() *screen {
 	}
 }
 
-// above runs print with the line of progress taken away.
-func (s *screen) above(print func()) {
+// above runs write with the line of progress taken away.
+func (s *screen) above(write func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.line != "" {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
-	print()
+	write()
 	if s.line != "" {
 		fmt.Fprint(os.Stderr, s.line)
 	}

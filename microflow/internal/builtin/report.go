@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/microflow/microflow/microflow/internal/expression"
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -85,6 +86,8 @@ type reporter struct {
 	readers  []*expression.Evaluator
 	readings []record.Value
 	steps    []assignment
+	// hadValue and warned are for each argument, and serve only warnings.
+	hadValue, warned []bool
 	// work has the opening fields, the aggregates, and the fields computed so far.
 	work      record.Record
 	workShape *record.Shape
@@ -93,6 +96,7 @@ type reporter struct {
 
 func (r *report) start() *reporter {
 	p := &reporter{report: r, readings: make([]record.Value, len(r.arguments))}
+	p.hadValue, p.warned = make([]bool, len(r.arguments)), make([]bool, len(r.arguments))
 	for _, argument := range r.arguments {
 		p.readers = append(p.readers, argument.New())
 	}
@@ -120,14 +124,31 @@ func (p *reporter) read(r *record.Record) (err error) {
 	return nil
 }
 
-func (p *reporter) add(t *tally, at int64) {
+func (p *reporter) add(c operator.Context, t *tally, at int64) {
 	t.records++
 	for i, v := range p.readings {
 		t.summaries[i].add(v, at, p.needs[i])
+		p.hadValue[i] = p.hadValue[i] || !v.IsNull()
+		if v.Kind() == record.KindText && p.needs[i].numbers && !p.warned[i] {
+			p.warnOnce(c, i, "is the text "+strconv.Quote(record.Shorten(v.String(), 60))+", and aggregates skip all text; "+
+				"to convert it, or else send such records to errors, make it a float under the source's types")
+		}
+	}
+}
+
+func (p *reporter) warnOnce(c operator.Context, argument int, message string) {
+	if !p.warned[argument] {
+		p.warned[argument] = true
+		c.Warn(p.arguments[argument].Source + " " + message)
 	}
 }
 
 func (p *reporter) emit(c operator.Context, t *tally, start, end string, at int64) {
+	for i, had := range p.hadValue {
+		if !had {
+			p.warnOnce(c, i, "has been missing or null in every record so far; check its spelling")
+		}
+	}
 	p.out.Time = at
 	p.out.Values = append(record.AppendKeyValues(p.out.Values[:0], string(c.Key())), record.Text(start), record.Text(end))
 	p.work.CopyFields(&p.out)

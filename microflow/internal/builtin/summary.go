@@ -26,9 +26,10 @@ type reading struct {
 }
 
 // needs says which parts of a summary some aggregate reads.
-type needs struct{ spread, extremes, ends bool }
+type needs struct{ numbers, spread, extremes, ends bool }
 
 func (n *needs) include(function string) {
+	n.numbers = n.numbers || function != "first" && function != "last"
 	n.spread = n.spread || function == "stddev"
 	n.extremes = n.extremes || function == "min" || function == "max"
 	n.ends = n.ends || function == "first" || function == "last"

@@ -105,7 +105,7 @@ func (w *window) Process(c operator.Context, r *record.Record) error {
 		*panes = slices.Insert(*panes, i, pane{index, w.newTally()})
 		w.schedule(c, index)
 	}
-	w.add(&(*panes)[i].tally, r.Time)
+	w.add(c, &(*panes)[i].tally, r.Time)
 	return nil
 }
 

@@ -62,7 +62,7 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 	case sound && s.failure != nil && s.good == 0:
 		path.Failf("no row can be read; the first is %v", s.failure)
 	case sound && s.smallTime && !n.Get("time_format").Exists():
-		n.Get("time").Warnf("%s holds small numbers, which are read as seconds since 1970; set time_format to s, ms, us or ns to say what they are", in.time)
+		n.Get("time").Warnf("%s holds small numbers, which are read as seconds since 1970; set time_format to s, ms, us or ns to say what they are, or if they are a spreadsheet's day numbers, export them as dates", in.time)
 	}
 	return out
 }

@@ -81,19 +81,26 @@ func (p *part) readRow() (*table.Row, error) {
 		return nil, err
 	}
 	row.Time = record.NoTime
-	if row.Blank || row.Err != nil {
-		return row, nil
-	}
-	if row.Err = row.CheckSize(); row.Err == nil && p.in.time != "" {
-		var v record.Value
-		var t int64
-		if v, row.Err = p.time.Get(&row.Record); row.Err == nil {
-			if t, row.Err = p.parser.Parse(v); row.Err == nil {
-				row.Time = t
-			}
-		}
+	if !row.Blank && row.Err == nil {
+		row.Err = p.admit(&row.Record)
 	}
 	return row, nil
+}
+
+// admit checks a record's size, and sets its event time.
+func (p *part) admit(r *record.Record) error {
+	if err := r.CheckSize(); err != nil || p.in.time == "" {
+		return err
+	}
+	v, err := p.time.Get(r)
+	if err != nil {
+		return err
+	}
+	t, err := p.parser.Parse(v)
+	if err == nil {
+		r.Time = t
+	}
+	return err
 }
 
 // advance moves on by one row, or returns io.EOF.

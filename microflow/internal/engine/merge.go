@@ -1,24 +1,25 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
-	"github.com/microflow/microflow/microflow/internal/queue"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// merge joins a vertex's inputs into one stream, ordered by root and then by
-// input. It passes a record on only when no input can still have an earlier one,
-// so the order is the same however the inputs' arrivals interleave.
+// merge joins a vertex's inputs into one stream. It queues their records until its order lets them go.
 type merge struct {
 	piece  *piece
 	target *vertex
-	// inputs is ordered by bound. Bounds only rise, so they are refreshed when they come to the top.
-	inputs queue.Heap[*mergeInput]
-	mark   record.Mark
-	path   []byte
+	inputs []*mergeInput
+	order  mergeOrder
+}
+
+type mergeOrder interface {
+	// release passes on the records and the mark that it can.
+	release()
+	// awaited returns the input without which the next record cannot go.
+	awaited() *mergeInput
 }
 
 type mergeInput struct {
@@ -27,67 +28,63 @@ type mergeInput struct {
 	index int
 	queue backlog
 	mark  record.Mark
-	// bound was, when last looked at, the earliest that this input could give.
-	bound record.Mark
+	// received sums up the records so far.
+	received tally
+}
+
+// tally tells whether an input has given the same records as on an earlier run.
+type tally struct{ count, sum uint64 }
+
+func (t *tally) add(r *record.Record) {
+	const prime = 1099511628211
+	t.count++
+	t.sum = ((t.sum^uint64(r.Root.At))*prime ^ r.Root.Number) * prime
 }
 
 func newMerge(p *piece, target *vertex) *merge {
-	m := &merge{piece: p, target: target, mark: record.Start()}
-	m.inputs.Less = func(a, b **mergeInput) bool {
-		return cmp.Or((*a).bound.Compare(&(*b).bound), (*a).index-(*b).index) < 0
-	}
+	m := &merge{piece: p, target: target}
 	for i, ref := range target.From {
-		m.inputs.Push(&mergeInput{
-			merge: m, from: ref, index: i, mark: record.Start(), bound: record.Start(),
+		m.inputs = append(m.inputs, &mergeInput{
+			merge: m, from: ref, index: i, mark: record.Start(),
 			queue: backlog{limit: p.config.MergeMemory / len(target.From), dir: p.config.DataDir},
 		})
+	}
+	if target.ByArrival {
+		m.order = newByArrival(m)
+	} else {
+		m.order = newByPosition(m)
 	}
 	return m
 }
 
 func (in *mergeInput) receive(r *record.Record) {
 	in.mark.Raise(record.Mark{Root: r.Root})
+	in.received.add(r)
 	in.merge.piece.fail(in.queue.push(r))
 }
 
 func (in *mergeInput) advance(mark record.Mark) {
 	in.mark.Raise(mark)
-	in.merge.release()
+	in.merge.order.release()
 }
 
-func (m *merge) release() {
-	for m.piece.err == nil {
-		in := *m.inputs.Top()
-		head, err := in.queue.head()
-		m.piece.fail(err)
-		bound := in.mark
-		if head != nil {
-			bound = record.Mark{Root: head.Root}
-		}
-		if in.bound.Raise(bound) {
-			m.inputs.Sink()
-			continue
-		}
-		if head == nil {
-			if m.mark.Raise(bound) {
-				m.target.advance(bound)
-			}
-			return
-		}
-		m.path = append(record.AppendStep(m.path[:0], uint64(in.index)), head.Path...)
-		head.Path = m.path
-		m.target.receive(head)
-		in.queue.pop()
-	}
+// head returns the input's oldest queued record, or nil.
+func (in *mergeInput) head() *record.Record {
+	head, err := in.queue.head()
+	in.merge.piece.fail(err)
+	return head
 }
 
 // waitingFor returns the input that holds up records of the others, if one does.
 func (m *merge) waitingFor() (flow.Ref, bool) {
-	return (*m.inputs.Top()).from, slices.ContainsFunc(m.inputs.Items, func(in *mergeInput) bool { return !in.queue.empty() })
+	if !slices.ContainsFunc(m.inputs, func(in *mergeInput) bool { return !in.queue.empty() }) {
+		return flow.Ref{}, false
+	}
+	return m.order.awaited().from, true
 }
 
 func (m *merge) close() {
-	for _, in := range m.inputs.Items {
+	for _, in := range m.inputs {
 		in.queue.close()
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -16,7 +17,7 @@ import (
 // open takes all that the pieces need. Sinks come last, since opening one
 // empties its file, and that should not happen to a run that cannot start.
 func (r *run) open(sources context.Context) error {
-	for _, step := range []func(context.Context) error{r.prepareTopics, r.openSources, r.openTopics} {
+	for _, step := range []func(context.Context) error{r.prepareTopics, r.openTopics, r.openSources, r.openMerges} {
 		if err := step(sources); err != nil {
 			return err
 		}
@@ -44,10 +45,21 @@ func (r *run) topic(t *flow.Topic) stream.Topic {
 	return stream.Topic{Log: r.config.Log, Name: t.Name, Fingerprint: t.Fingerprint}
 }
 
-// journal returns the topic that keeps a source's input, if it needs one.
-func (r *run) journal(p *piece, source *flow.Vertex) (stream.Topic, bool) {
-	name := p.Flow.Name + "." + source.Name + ".standard-input"
-	return stream.Topic{Log: r.config.Log, Name: name}, r.config.Kept && source.Path == operator.StandardStream
+// journalTopic has no fingerprint: input is input whatever the flow, and a merge checks its own.
+func (r *run) journalTopic(p *piece, v *flow.Vertex) stream.Topic {
+	return stream.Topic{Log: r.config.Log, Name: p.Flow.JournalTopic(v)}
+}
+
+// openJournal returns nil if the vertex needs none, or no later run could use it.
+func (r *run) openJournal(ctx context.Context, p *piece, v *flow.Vertex) (*stream.Journal, error) {
+	if !r.config.Kept || !v.NeedsJournal() {
+		return nil, nil
+	}
+	journal, err := stream.OpenJournal(ctx, r.journalTopic(p, v))
+	if err == nil {
+		p.closers = append(p.closers, journal)
+	}
+	return journal, err
 }
 
 // prepareTopics creates the topics, read or written, so that pieces can start in any order.
@@ -61,8 +73,8 @@ func (r *run) prepareTopics(ctx context.Context) error {
 		for _, t := range p.Writes {
 			names, owned = append(names, t.Name), append(owned, r.topic(t))
 		}
-		for _, f := range p.sources {
-			if journal, ok := r.journal(p, f.source.Vertex); ok {
+		for _, v := range p.Vertices {
+			if journal := r.journalTopic(p, v); r.config.Kept && v.NeedsJournal() {
 				names, owned = append(names, journal.Name), append(owned, journal)
 			}
 		}
@@ -82,12 +94,11 @@ func (r *run) openSources(ctx context.Context) error {
 	for _, p := range r.pieces {
 		for _, f := range p.sources {
 			stdin := live.NewReader(ctx, func() (io.ReadCloser, error) { return io.NopCloser(r.config.Stdin), nil })
-			if topic, ok := r.journal(p, f.source.Vertex); ok {
-				journal, err := r.openJournal(ctx, topic, stdin)
-				if err != nil {
-					return err
-				}
-				stdin, p.closers = journal, append(p.closers, journal)
+			if journal, err := r.openJournal(ctx, p, f.source.Vertex); err != nil {
+				return err
+			} else if journal != nil {
+				const chunkBytes = 256 << 10
+				stdin = &journaledInput{ctx: r.ctx, journal: journal, live: bufio.NewReaderSize(stdin, chunkBytes), notify: r.config.Notify}
 			}
 			source, err := f.source.OpenSource(ctx, operator.Environment{Stdin: stdin})
 			if err != nil {
@@ -100,13 +111,17 @@ func (r *run) openSources(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) openJournal(ctx context.Context, topic stream.Topic, stdin io.Reader) (*stream.Journal, error) {
-	if ended, err := topic.Ended(ctx); err != nil {
-		return nil, err
-	} else if ended {
-		r.config.Notify("an earlier run read standard input to its end, so that is replayed and the new input is not read; to read it, run with --fresh")
+func (r *run) openMerges(ctx context.Context) (err error) {
+	for _, p := range r.pieces {
+		for _, m := range p.merges {
+			if order, ok := m.order.(*byArrival); ok {
+				if order.journal, err = r.openJournal(ctx, p, m.target.Vertex); err != nil {
+					return err
+				}
+			}
+		}
 	}
-	return stream.OpenJournal(r.ctx, topic, stdin)
+	return nil
 }
 
 func (r *run) openTopics(ctx context.Context) (err error) {

@@ -15,14 +15,13 @@ type sink struct {
 }
 
 func (s *sink) Process(_ operator.Context, r *record.Record) error {
-	if s.piece.err != nil {
-		return nil
-	}
-	err := s.Write(r)
-	if err == nil {
+	if s.piece.err == nil {
+		if err := s.Write(r); err != nil {
+			return err
+		}
 		s.piece.leave(r)
 	}
-	return err
+	return nil
 }
 
 func (s *sink) explain(err error) error {

@@ -92,6 +92,10 @@ func (v *vertex) timerRoot(at int64, key string) record.Root {
 
 func (v *vertex) Key() []byte { return v.key }
 
+func (v *vertex) Warn(message string) {
+	v.piece.config.Notify(fmt.Sprintf("warning: %q at %s: %s", v.Name, v.cause.Root.Origin(), message))
+}
+
 func (v *vertex) SetTimer(at int64) { v.timers.set(timer{at, string(v.key)}) }
 
 func (v *vertex) Passed(at int64) bool {

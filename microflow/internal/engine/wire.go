@@ -64,7 +64,7 @@ func (p *piece) connect(v *vertex, outlets map[flow.Ref]*outlet) {
 	default:
 		m := newMerge(p, v)
 		p.merges = append(p.merges, m)
-		for _, in := range m.inputs.Items {
+		for _, in := range m.inputs {
 			outlets[in.from].add(in)
 		}
 	}

@@ -84,9 +84,9 @@ func (p *Parser) instant(t time.Time, zoned bool) (int64, error) {
 		if _, actual := candidate.In(p.Zone).Zone(); actual != offset {
 			continue
 		}
-		// Of two passes, the one nearer to the record before.
-		if at := candidate.UnixNano(); !found || p.previous >= best+(at-best)/2 {
-			best, found = at, true
+		// Of two passes the first, unless that is a clear step back from the record before.
+		if !found || p.previous != 0 && best < p.previous-int64(10*time.Minute) {
+			best, found = candidate.UnixNano(), true
 		}
 	}
 	if !found {

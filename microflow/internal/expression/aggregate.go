@@ -2,6 +2,7 @@ package expression
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,11 +51,23 @@ func CheckAggregated(n *settings.Node, in, result schema.Schema) (*Expression, [
 		return fix,
 			fmt.Sprintf("a window has many values of %q; say which with an aggregate such as avg, max or last", name), found
 	}
-	if len(aggregates) == 0 && strings.Contains(source, "mean(") {
-		outer.fail(strings.ReplaceAll(n.Text, "mean(", "avg("), "the mean over a window is avg()")
-		return &Expression{}, nil
+	if call := leadingCall.FindStringSubmatch(source); call != nil {
+		if name := aggregateMeant(call[1]); name != "" && name != call[1] {
+			outer.fail(replaceToken(n.Text, call[1], name), "there is no aggregate %q; did you mean %q?", call[1], name)
+			return &Expression{}, nil
+		}
 	}
 	return outer.check(source), aggregates
+}
+
+var leadingCall = regexp.MustCompile(`^\s*(\w+)\(`)
+
+// aggregateMeant knows the aggregates by their names in SQL, spreadsheets and pandas.
+func aggregateMeant(name string) string {
+	if name = strings.ToLower(name); slices.Contains(aggregateNames, name) {
+		return name
+	}
+	return map[string]string{"mean": "avg", "average": "avg", "std": "stddev", "stdev": "stddev", "total": "sum"}[name]
 }
 
 // checkArgument sets a.Argument, and returns the type of the aggregate's result.

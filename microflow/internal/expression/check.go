@@ -86,8 +86,9 @@ func (c *review) check(source string) *Expression {
 		c.failSyntax(err)
 		return e
 	}
-	walk(c.tree.Node, c.checkNode)
-	c.checkBackticks()
+	if c.checkBackticks(); !c.failed {
+		walk(c.tree.Node, c.checkNode)
+	}
 	if c.failed {
 		return e
 	}

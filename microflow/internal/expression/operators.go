@@ -77,7 +77,11 @@ func arithmetic(symbol string, other func(a, b any) any, ints func(a, b int64) (
 		case (!aOK || !bOK) && other == nil:
 			return nil, fmt.Errorf("%s needs two numbers", symbol)
 		case !aOK || !bOK:
-			return other(x[0], x[1]), nil // texts, times and durations
+			result := other(x[0], x[1]) // texts, times and durations
+			if text, ok := result.(string); ok && len(text) > record.MaxBytes {
+				return nil, errors.New("the text is longer than a record may be")
+			}
+			return result, nil
 		case divides && b.Float() == 0:
 			return nil, errZeroDivide
 		case ints != nil && a.Kind() == record.KindInt && b.Kind() == record.KindInt:

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
@@ -105,9 +106,7 @@ func (c *review) checkAlike(operator string, left, right ast.Node, verb string) 
 	}
 	fix := ""
 	if operator != "+" {
-		if fix = c.retype(right, a); fix == "" {
-			fix = c.retype(left, b)
-		}
+		fix = cmp.Or(c.retype(left, b), c.retype(right, a))
 	}
 	c.fail(fix, "%s %s %v (%s) and %v (%s), which never match; "+
 		"convert one side with float() or string(), or set the field's type under the source's types",

@@ -59,6 +59,10 @@ func (l *loader) build(v *Vertex) {
 		}
 	}
 
+	if v.NeedsJournal() && (v.output("journal") != nil || l.byName[v.Name+"_journal"] != nil) {
+		v.node.Failf("%q keeps a journal in the topic %s; rename the case journal, or the vertex %[1]s_journal", v.Name, l.JournalTopic(v))
+	}
+
 	failures := failureSchema
 	if failures.Untimed = in.Untimed; v.Role == operator.RoleSource {
 		failures.Untimed = keyed.Untimed
@@ -135,7 +139,7 @@ func (l *loader) inheritKey(v *Vertex) {
 
 func (l *loader) fingerprint(v *Vertex) uint64 {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %d %q %q %q", v.Name, v.Index, v.Operator, v.Key, v.OnError)
+	fmt.Fprintf(hash, "%q %d %q %q %q %v", v.Name, v.Index, v.Operator, v.Key, v.OnError, v.ByArrival)
 	for _, ref := range v.From {
 		fmt.Fprintf(hash, " %q %d", ref.Output, l.byName[ref.Vertex].fingerprint)
 	}

@@ -44,6 +44,8 @@ type Vertex struct {
 	// At is the site that the file pins the vertex to; Site is that, or else its neighbours'.
 	At, Site string
 	OnError  string
+	// ByArrival says that its inputs are merged as they come, and not by position.
+	ByArrival bool
 	// Definition's Outputs end with errors.
 	operator.Definition
 
@@ -92,6 +94,14 @@ func (v *Vertex) KeyOf(output string) []string {
 	}
 	return v.Key
 }
+
+// NeedsJournal reports whether something that the vertex takes in cannot be replayed.
+func (v *Vertex) NeedsJournal() bool {
+	return v.ByArrival || v.Role == operator.RoleSource && v.Path == operator.StandardStream
+}
+
+// JournalTopic returns the name of the topic that keeps it.
+func (f *Flow) JournalTopic(v *Vertex) string { return f.Name + "." + v.Name + ".journal" }
 
 func (v *Vertex) output(name string) *operator.Output {
 	for i := range v.Outputs {

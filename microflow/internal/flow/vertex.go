@@ -10,7 +10,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/spelling"
 )
 
-var vertexKeys = []string{"from", "key", "at", "parallel", "requires", "on_error"}
+var vertexKeys = []string{"from", "key", "merge", "at", "parallel", "requires", "on_error"}
 
 // readVertex reads all of a vertex but its operator's settings, which need its inputs' schemas.
 func (l *loader) readVertex(v *Vertex) {
@@ -38,6 +38,10 @@ func (l *loader) readVertex(v *Vertex) {
 			fix = "from: [" + item.Text + "]"
 		}
 		item.FailWith(fix, "%q reads from %q, and there is no such vertex; %s", v.Name, ref.Vertex, l.hint(ref.Vertex))
+	}
+	v.ByArrival = n.Get("merge").Choice("position", "position", "arrival") == "arrival"
+	if n.Get("merge").Exists() && len(from.Items) < 2 {
+		n.Get("merge").Failf("merge is for a vertex with several inputs; list them under from, or remove it")
 	}
 	switch misspelt := slices.ContainsFunc(n.Items, func(item *settings.Node) bool { return item.Kind == settings.Broken && item != v.settings }); {
 	case v.spec == nil:

@@ -28,6 +28,8 @@ type Context interface {
 	Emit(output int, r *record.Record)
 	// Fail sends a result that could not be completed to the errors output.
 	Fail(r *record.Record, cause error)
+	// Warn tells the user of something that is probably a mistake. It changes no result.
+	Warn(message string)
 	// SetTimer asks for one call of Fire for the current key at an event time.
 	SetTimer(at int64)
 	// Passed reports whether a timer of the current key at that time is already due.

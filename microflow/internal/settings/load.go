@@ -104,7 +104,7 @@ func (d *Document) parse(lines []string) *yaml.Node {
 			cause = "invalid YAML: " + match[2] + "; check the indentation, quotes and brackets from this line on"
 			line = max(line, 1)
 		}
-		if repairs == maxRepairs || line == 0 || !d.repair(lines, line) {
+		if repairs == maxRepairs || line == 0 || !d.repairSpaces(lines) && !d.repair(lines, line) {
 			d.add(Problem{Line: line, Message: cause})
 			return nil
 		}

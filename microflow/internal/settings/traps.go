@@ -12,26 +12,38 @@ import (
 
 var assignment = regexp.MustCompile(`^(\s*(?:- )?)([\w -]+): +(\S.*?)\s*$`)
 
+// oddSpace is a tab in the indentation, or a no-break space there or after the name.
+var oddSpace = regexp.MustCompile(`^ *[\t\x{a0}][ \t\x{a0}]*|^[ \w-]+:\x{a0}`)
+
+// repairSpaces mends the spaces that YAML does not take for such, and reports the first.
+func (d *Document) repairSpaces(lines []string) (repaired bool) {
+	for i, line := range lines {
+		if !d.QuotesMatter || !oddSpace.MatchString(line) {
+			continue
+		}
+		if !repaired {
+			d.add(Problem{Line: i + 1, Message: "this line has a tab or a no-break space where YAML needs plain spaces; retype it, and any like it"})
+		}
+		lines[i], repaired = oddSpace.ReplaceAllStringFunc(line, strings.NewReplacer("\t", "  ", "\u00a0", " ").Replace), true
+	}
+	return repaired
+}
+
 // repair mends the first line, from the given one on, that is not YAML by
 // itself and would be if its value were quoted. The parser blames the line at
 // which the enclosing block starts, so the culprit may come later.
 func (d *Document) repair(lines []string, from int) bool {
 	const reach = 200
 	for i := from - 1; i < min(len(lines), from+reach); i++ {
-		if indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t"))]; d.QuotesMatter && strings.Contains(indent, "\t") {
-			d.add(Problem{Line: i + 1, Message: "YAML does not allow tabs for indentation; indent with spaces"})
-			for j, line := range lines {
-				rest := strings.TrimLeft(line, " \t")
-				lines[j] = strings.ReplaceAll(line[:len(line)-len(rest)], "\t", "  ") + rest
-			}
-			return true
-		}
 		match := assignment.FindStringSubmatch(lines[i])
 		if match == nil || !balanced(match[3]) || aliasOnly.MatchString(match[3]) {
 			continue
 		}
 		if _, err := parseOne(match[2] + ": " + match[3]); err == nil {
 			continue
+		}
+		if value, _, _ := strings.Cut(match[3], " #"); balanced(value) {
+			match[3] = value // without its comment
 		}
 		fix := match[2] + ": " + quoteIfNeeded(match[3])
 		if strings.HasPrefix(match[3], `"`) && strings.Count(match[3], `"`) == 2 && strings.HasSuffix(match[3], `"`) {

@@ -1,112 +1,101 @@
 package stream
 
 import (
-	"bufio"
-	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
-	"io"
 
 	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// Journal makes input that cannot be read twice replayable: each chunk is
-// stored in a topic before it is used. It gives what earlier runs stored, and
-// then, unless they reached the end, goes on with the live input.
+// Journal stores what cannot be replayed, before it is used. Two copies would
+// give one number to different things, so it has one writer: the last to claim it.
 type Journal struct {
-	ctx   context.Context
-	topic Topic
-	live  *bufio.Reader
-
+	topic   Topic
 	cursor  log.Cursor
 	pending []log.Entry
-	// stored is the number of chunks that earlier runs left.
-	stored uint64
+	codec   codec
+
+	// own is this writer's epoch, and current that of the latest claim read.
+	own, current string
+	// latest is the last entry that counts.
 	latest header
-	codec  codec
-	chunk  []byte
 }
 
-// OpenJournal opens a topic as the journal of live.
-func OpenJournal(ctx context.Context, topic Topic, live io.Reader) (*Journal, error) {
-	const chunkBytes = 256 << 10
-	j := &Journal{ctx: ctx, topic: topic, live: bufio.NewReaderSize(live, chunkBytes), latest: header{fingerprint: topic.Fingerprint}}
-	last, err := topic.last(ctx)
-	if j.stored = last.number; err != nil || j.stored == 0 {
-		return j, err
+var errFenced = errors.New("another copy of this micro-workflow has started, and has taken over; run only one")
+
+// OpenJournal claims a topic. Call Replay until it has no more, and then Store.
+func OpenJournal(ctx context.Context, topic Topic) (*Journal, error) {
+	j := &Journal{topic: topic, own: rand.Text()}
+	_, err := topic.last(ctx) // a journal of another flow is left as it is
+	if err != nil {
+		return nil, err
 	}
 	first, _, err := topic.Log.Bounds(ctx, topic.Name)
+	if err == nil {
+		err = j.append(ctx, nil, header{})
+	}
 	if err == nil {
 		j.cursor, err = topic.Log.Read(topic.Name, first)
 	}
 	return j, topic.fail(err)
 }
 
-func (j *Journal) Read(p []byte) (n int, err error) {
-	for len(j.chunk) == 0 && err == nil {
-		switch {
-		case j.latest.hasMark:
-			err = io.EOF
-		case j.latest.number < j.stored:
-			err = j.topic.fail(j.replay())
-		default:
-			err = j.store()
-		}
+// Ended reports whether the last entry has been replayed or stored.
+func (j *Journal) Ended() bool { return j.latest.hasMark }
+
+// Replay returns the next value that earlier writers stored, which is valid until the next call.
+func (j *Journal) Replay(ctx context.Context) (value []byte, ok bool, err error) {
+	for j.current != j.own && !ok && err == nil {
+		value, ok, err = j.read(ctx)
 	}
-	n = copy(p, j.chunk)
-	j.chunk = j.chunk[n:]
-	return n, err
+	return value, ok, j.topic.fail(err)
 }
 
-func (j *Journal) replay() (err error) {
-	if len(j.pending) == 0 {
-		if j.pending, err = j.cursor.Next(j.ctx); err != nil {
-			return err
+// Store returns once the value is durable, and seen to precede any other writer's claim.
+func (j *Journal) Store(ctx context.Context, value []byte, last bool) error {
+	err := j.append(ctx, value, header{number: j.latest.number + 1, sum: extendSum(j.latest.sum, nil, value), hasMark: last, mark: record.End()})
+	for counted := false; !counted && err == nil; {
+		if _, counted, err = j.read(ctx); j.current != j.own {
+			err = errFenced
 		}
-	}
-	entry, before := &j.pending[0], j.latest
-	j.pending = j.pending[1:]
-	if err := j.topic.parse(&j.codec, entry, &j.latest); err != nil {
-		return err
-	}
-	if j.latest.number != before.number+1 || j.latest.sum != extendSum(before.sum, nil, entry.Value) {
-		return errors.New("part of the input is missing, or two copies stored theirs at once; " + startOver)
-	}
-	j.chunk = entry.Value
-	return nil
-}
-
-// store takes whole lines where it can, so that a stop never leaves half of
-// one to be joined to the next run's input.
-func (j *Journal) store() error {
-	line, err := j.live.ReadSlice('\n')
-	ends := errors.Is(err, io.EOF)
-	if err != nil && !ends && !errors.Is(err, bufio.ErrBufferFull) {
-		return err
-	}
-	chunk := bytes.Clone(line)
-	more, _ := j.live.Peek(j.live.Buffered())
-	more = more[:bytes.LastIndexByte(more, '\n')+1]
-	chunk = append(chunk, more...)
-	_, _ = j.live.Discard(len(more)) // it is buffered
-
-	h := &j.latest
-	h.number, h.sum, h.hasMark, h.mark = h.number+1, extendSum(h.sum, nil, chunk), ends, record.End()
-	err = j.topic.Log.Append(j.ctx, j.topic.Name, []log.Entry{{Value: chunk, Header: j.codec.append(nil, h)}})
-	if err == nil {
-		err = j.topic.Log.Sync(j.ctx, j.topic.Name)
-	}
-	if err == nil {
-		j.chunk = chunk
 	}
 	return j.topic.fail(err)
 }
 
-// Close releases the cursor.
-func (j *Journal) Close() error {
-	if j.cursor == nil {
-		return nil
+func (j *Journal) append(ctx context.Context, value []byte, h header) error {
+	h.fingerprint, h.stamp = j.topic.Fingerprint, []byte(j.own)
+	if err := j.topic.Log.Append(ctx, j.topic.Name, []log.Entry{{Value: value, Header: j.codec.append(nil, &h)}}); err != nil {
+		return err
 	}
-	return j.cursor.Close()
+	return j.topic.Log.Sync(ctx, j.topic.Name)
 }
+
+// read takes one entry, and reports whether it counts.
+func (j *Journal) read(ctx context.Context) (value []byte, counts bool, err error) {
+	if len(j.pending) == 0 {
+		if j.pending, err = j.cursor.Next(ctx); err != nil {
+			return nil, false, err
+		}
+	}
+	entry := &j.pending[0]
+	j.pending = j.pending[1:]
+	var h header
+	switch err := j.topic.parse(&j.codec, entry, &h); {
+	case err != nil:
+		return nil, false, err
+	case h.number == 0:
+		j.current = string(h.stamp)
+		return nil, false, nil
+	case j.current != "" && (string(h.stamp) != j.current || h.number <= j.latest.number):
+		return nil, false, nil
+	case j.current == "" || h.number != j.latest.number+1 || h.sum != extendSum(j.latest.sum, nil, entry.Value):
+		return nil, false, errors.New("part of the journal is missing; " + startOver)
+	}
+	j.latest = h
+	return entry.Value, true, nil
+}
+
+// Close releases the cursor.
+func (j *Journal) Close() error { return j.cursor.Close() }

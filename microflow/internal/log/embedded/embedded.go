@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/microflow/microflow/microflow/internal/log"
 )
@@ -34,7 +35,7 @@ type topic struct {
 }
 
 // Open opens the log in a directory, or makes it.
-func Open(dir string) (*Log, error) { return open(dir, "") }
+func Open(dir string) (*Log, error) { return open(vfs.Default, dir, "") }
 
 // OpenScratch makes a log that Close removes, and that never waits for the disk.
 func OpenScratch() (*Log, error) {
@@ -42,12 +43,12 @@ func OpenScratch() (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary log: %w; set TMPDIR, or give a data directory", err)
 	}
-	return open(dir, dir)
+	return open(vfs.Default, dir, dir)
 }
 
-func open(dir, scratch string) (*Log, error) {
+func open(files vfs.FS, dir, scratch string) (*Log, error) {
 	db, err := pebble.Open(dir, &pebble.Options{
-		DisableWAL: scratch != "", Logger: quiet{pebble.DefaultLogger}, CacheSize: 4 << 20,
+		FS: files, DisableWAL: scratch != "", Logger: quiet{pebble.DefaultLogger}, CacheSize: 4 << 20,
 		// Pinned, so that a newer Pebble does not upgrade a directory unasked.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
 	})

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/log/logtest"
@@ -43,5 +44,26 @@ func TestRefusesANewerFormat(t *testing.T) {
 	}
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "upgrade microflow") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAPowerCutTakesOnlyWhatWasNotSynced(t *testing.T) {
+	disk, ctx, entries := vfs.NewCrashableMem(), t.Context(), []log.Entry{{Value: []byte("x")}}
+	l, err := open(disk, "log", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	if err := errors.Join(l.Create(ctx, "t"), l.Append(ctx, "t", entries), l.Sync(ctx, "t"), l.Append(ctx, "t", entries)); err != nil {
+		t.Fatal(err)
+	}
+	after, err := open(disk.CrashClone(vfs.CrashCloneCfg{}), "log", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer after.Close()
+	err = after.Create(ctx, "t")
+	if _, next, _ := after.Bounds(ctx, "t"); err != nil || next != 1 {
+		t.Fatalf("got %d entries and %v, want the one that was synced", next, err)
 	}
 }

@@ -126,7 +126,7 @@ func retry(ctx context.Context, mayPass func(error) bool, request func(context.C
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return err
+			return ctx.Err()
 		}
 	}
 }

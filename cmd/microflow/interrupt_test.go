@@ -1,0 +1,93 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// counting has pieces that feed each other. RATE and DURATION say how long it runs.
+const counting = `name: counting
+vertices:
+  in: {at: edge, simulate: {sensors: 2, every: 10ms, duration: DURATION, rate: RATE}}
+  sums: {from: in, at: cloud, window: {size: 100ms, fields: {sum: sum(sensor_1)}}}
+  out: {from: [in, sums], at: edge, write_file: {path: out.jsonl}}
+  echo: {from: sums, at: edge, write_file: {path: "-"}}
+`
+
+func countingFlow(t *testing.T, duration, rate string) string {
+	dir, _ := flowDir(t, strings.NewReplacer("DURATION", duration, "RATE", rate).Replace(counting))
+	return dir
+}
+
+func TestASignalStopsCleanly(t *testing.T) {
+	kafka, scratch := brokers(t), t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	for signal, args := range map[os.Signal][]string{os.Interrupt: {}, syscall.SIGTERM: {"--brokers", kafka}} {
+		dir := countingFlow(t, "3000d", "5000")
+		p := start(t, dir, append([]string{"microflow", "run", "flow.yaml"}, args...)...)
+		p.readLine()
+		must(t, p.Process.Signal(signal))
+		echoed := 1 + strings.Count(p.finish(0), "\n")
+
+		// Every row that was read is written, with the sum of each full ten before it.
+		out := readFile(t, dir, "out.jsonl")
+		rows, sums := strings.Count(out, "sensor_1"), strings.Count(out, "window_end")
+		read := regexp.MustCompile(`(?m)^cloud +([\d,]+)`).FindStringSubmatch(p.messages.String())
+		if read == nil || read[1] != grouped(int64(rows)) || sums != echoed || sums < (rows-1)/10 || sums > rows/10 {
+			t.Errorf("%v: %d rows, %d sums, %d echoed after:\n%s", signal, rows, sums, echoed, &p.messages)
+		}
+		if left, _ := filepath.Glob(filepath.Join(scratch, "microflow-*")); left != nil {
+			t.Errorf("left behind: %v", left)
+		}
+	}
+}
+
+func TestAClosedPipeEndsTheRun(t *testing.T) {
+	t.Parallel()
+	got := start(t, countingFlow(t, "3000d", "5000"), "bash", "-o", "pipefail", "-c", "microflow run flow.yaml | head -n 1").finish(0)
+	if strings.Count(got, "\n") != 1 {
+		t.Errorf("got %q", got)
+	}
+}
+
+func undisturbed(t *testing.T) string {
+	dir := countingFlow(t, "30s", "1e9")
+	start(t, dir, "microflow", "run", "flow.yaml", "--cut", "none").finish(0)
+	return readFile(t, dir, "out.jsonl")
+}
+
+func TestTheSameCommandResumesAfterAKill(t *testing.T) {
+	t.Parallel()
+	want := undisturbed(t)
+	for _, log := range [][]string{{"--data-dir", "data"}, {"--brokers", brokers(t)}} {
+		dir, command := countingFlow(t, "30s", "2000"), append([]string{"microflow", "run", "flow.yaml"}, log...)
+		for _, lines := range []int{1, 40, 90} {
+			p := start(t, dir, command...)
+			for range lines {
+				p.readLine()
+			}
+			must(t, p.Process.Kill())
+			p.finish(-1)
+		}
+		if start(t, dir, command...).finish(0); readFile(t, dir, "out.jsonl") != want {
+			t.Errorf("%v: the output differs from an undisturbed run's", log)
+		}
+	}
+}
+
+func TestARunOutlastsABrokersRestart(t *testing.T) {
+	t.Parallel()
+	port, dir := ownBroker(t, ""), countingFlow(t, "30s", "500")
+	p := start(t, dir, "microflow", "run", "flow.yaml", "--brokers", "127.0.0.1:"+port)
+	p.readLine()
+	start(t, ".", kafkaScript, "restart", port).finish(0)
+	if p.finish(0); readFile(t, dir, "out.jsonl") != undisturbed(t) || !strings.Contains(p.messages.String(), "cannot reach the Kafka broker") {
+		t.Errorf("the output differs from an undisturbed run's, or the outage went unreported:\n%s", &p.messages)
+	}
+}

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// byArrival passes records on as they come, under new roots, as a source would.
+// Its watermark is the least of its inputs', so it makes no record late.
+//
+// What came when cannot be replayed. So if the log is kept, each step is
+// stored before it is taken, and a later run takes the stored steps first.
+type byArrival struct {
+	*merge
+	journal *stream.Journal
+	// taken is, for each input, the records that have been passed on.
+	taken []tally
+	// next is the root of the next record.
+	next record.Root
+	step *step
+}
+
+// step takes records from some inputs, and then moves the watermark.
+type step struct {
+	takes     []take
+	watermark int64
+}
+
+type take struct {
+	input int
+	upTo  tally
+}
+
+func newByArrival(m *merge) *byArrival {
+	return &byArrival{
+		merge: m, taken: make([]tally, len(m.inputs)),
+		next: record.Root{At: record.NoTime, Vertex: uint32(m.target.Index), Name: "arrival", Number: 1},
+	}
+}
+
+func (o *byArrival) awaited() *mergeInput {
+	if o.step == nil || len(o.step.takes) == 0 {
+		return o.inputs[0]
+	}
+	return o.inputs[o.step.takes[0].input]
+}
+
+func (o *byArrival) release() {
+	for o.piece.err == nil {
+		if o.step == nil {
+			var err error
+			if o.step, err = o.nextStep(); err != nil || o.step == nil {
+				o.piece.fail(err)
+				return
+			}
+		}
+		for ; len(o.step.takes) > 0; o.step.takes = o.step.takes[1:] {
+			if !o.pass(o.step.takes[0]) {
+				return
+			}
+		}
+		o.next.At, o.step = o.step.watermark, nil
+		if mark := (record.Mark{Root: o.next}); mark.IsEnd() {
+			o.target.advance(record.End())
+		} else {
+			o.target.advance(mark)
+		}
+	}
+}
+
+// pass reports whether the take is complete. A stored one may have to wait for its records.
+func (o *byArrival) pass(t take) bool {
+	in, taken := o.inputs[t.input], &o.taken[t.input]
+	for taken.count < t.upTo.count && o.piece.err == nil {
+		head := in.head()
+		if head == nil {
+			break
+		}
+		taken.add(head)
+		head.Position = record.Position{Root: o.next}
+		o.next.Number++
+		o.target.receive(head)
+		in.queue.pop()
+	}
+	if *taken != t.upTo && (taken.count >= t.upTo.count || in.mark.IsEnd()) {
+		o.piece.fail(o.diverged())
+	}
+	return *taken == t.upTo
+}
+
+func (o *byArrival) diverged() error {
+	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", o.target.Name)
+}
+
+// nextStep returns nil if there is nothing to do.
+func (o *byArrival) nextStep() (*step, error) {
+	if o.journal != nil {
+		if stored, ok, err := o.journal.Replay(o.piece.ctx); err != nil {
+			return nil, err
+		} else if ok {
+			return o.decode(stored)
+		}
+	}
+	end := record.End()
+	s := &step{watermark: end.Root.At}
+	for i, in := range o.inputs {
+		if in.received != o.taken[i] {
+			s.takes = append(s.takes, take{i, in.received})
+		}
+		at := in.mark.Root.At
+		if in.mark.Root.Timer && at != record.NoTime {
+			at-- // more results of that instant may follow, and must find their windows open
+		}
+		s.watermark = min(s.watermark, at)
+	}
+	switch s.watermark = max(s.watermark, o.next.At); {
+	case s.takes == nil && s.watermark == o.next.At:
+		return nil, nil
+	case o.journal == nil:
+		return s, nil
+	case o.journal.Ended():
+		return nil, o.diverged()
+	}
+	return s, o.journal.Store(o.piece.ctx, s.encode(), s.watermark == end.Root.At)
+}
+
+func (s *step) encode() []byte {
+	out := binary.BigEndian.AppendUint64(nil, uint64(s.watermark))
+	for _, t := range s.takes {
+		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(t.input)), t.upTo.count)
+		out = binary.BigEndian.AppendUint64(out, t.upTo.sum)
+	}
+	return out
+}
+
+func (o *byArrival) decode(stored []byte) (*step, error) {
+	in := record.Cutter{Rest: stored}
+	s := &step{watermark: int64(in.Uint64())}
+	for len(in.Rest) > 0 {
+		input := in.Uvarint()
+		if input >= uint64(len(o.inputs)) {
+			return nil, o.diverged()
+		}
+		s.takes = append(s.takes, take{int(input), tally{in.Uvarint(), in.Uint64()}})
+	}
+	return s, nil
+}

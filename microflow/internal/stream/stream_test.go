@@ -1,0 +1,216 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/microflow/internal/log/embedded"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newTopic(t *testing.T) Topic {
+	store, err := embedded.OpenScratch()
+	must(t, err)
+	t.Cleanup(func() { must(t, store.Close()) })
+	must(t, store.Create(t.Context(), "t"))
+	return Topic{Log: store, Name: "t", Fingerprint: 7}
+}
+
+func openWriter(t *testing.T, topic Topic) *Writer {
+	w, err := NewWriter(t.Context(), topic, []string{"k"})
+	must(t, err)
+	return w
+}
+
+// write gives the writer one record for each letter, and the end of input for a full stop.
+func write(t *testing.T, w *Writer, letters string) error {
+	for _, letter := range letters {
+		if letter == '.' {
+			return w.Flush(t.Context(), new(record.End()), 0)
+		}
+		r := record.Record{Shape: record.NewShape("k"), Values: []record.Value{record.Text(string(letter))}, Time: 5}
+		r.Root = record.Root{At: 5, Name: "in.csv", Number: w.latest.number + 1}
+		if err := errors.Join(w.Write(t.Context(), &r), w.Flush(t.Context(), &record.Mark{Root: r.Root, Through: true}, 0)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func read(t *testing.T, topic Topic) (letters string, err error) {
+	r, err := NewReader(t.Context(), topic)
+	must(t, err)
+	defer r.Close()
+	for mark := record.Start(); !mark.IsEnd() && err == nil; mark, _ = r.Mark() {
+		batch := record.Batch{Limit: 2}
+		err = r.Read(t.Context(), &batch)
+		for _, item := range batch.Items {
+			letters += item.Values[0].String()
+		}
+	}
+	return letters, err
+}
+
+func expect(t *testing.T, topic Topic, wantLetters, wantErr string) {
+	t.Helper()
+	letters, err := read(t, topic)
+	if letters != wantLetters || (err == nil) != (wantErr == "") || err != nil && !strings.Contains(err.Error(), wantErr) {
+		t.Fatalf("got %q and %v, want %q and %q", letters, err, wantLetters, wantErr)
+	}
+}
+
+func entries(t *testing.T, topic Topic) []log.Entry {
+	cursor, err := topic.Log.Read(topic.Name, 0)
+	must(t, err)
+	all, err := cursor.Next(t.Context())
+	must(t, err)
+	return all
+}
+
+func TestStoredFormIsVersionOne(t *testing.T) {
+	topic := newTopic(t)
+	must(t, write(t, openWriter(t, topic), "a."))
+	var got string
+	for _, e := range entries(t, topic) {
+		got += fmt.Sprintf("%s %s %s\n", e.Key, e.Value, e.Header)
+	}
+	const want = `a {"k":"a"} 1:1:AwAAAAAAAAAHAAAAAAAAAADs2Kb/CBMAAAAAAAAABQABBmluLmNzdgAAAAAAAAAAAAUAAQZpbi5jc3Y
+  1:1:AwAAAAAAAAAHAAAAAAAAAADs2Kb/CAB//////////wAAAA
+`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestTwoCopiesMayWriteAtOnce(t *testing.T) {
+	topic := newTopic(t)
+	old, successor := openWriter(t, topic), openWriter(t, topic)
+	must(t, errors.Join(write(t, old, "abc"), write(t, successor, "abcde"), write(t, old, "d"), write(t, successor, "f.")))
+	expect(t, topic, "abcdef", "")
+}
+
+func TestARepeatWithOtherContentsIsReported(t *testing.T) {
+	topic := newTopic(t)
+	one, other := openWriter(t, topic), openWriter(t, topic)
+	must(t, errors.Join(write(t, one, "abc"), write(t, other, "aXcd.")))
+	expect(t, topic, "abc", "up to number 2 were written twice with different contents")
+}
+
+func TestAGapIsAnError(t *testing.T) {
+	whole := newTopic(t)
+	must(t, write(t, openWriter(t, whole), "abc."))
+	for lost, want := range [][2]string{{"", "records 1 to 1"}, {"a", "records 2 to 2"}, {"ab", "records 3 to 3"}} {
+		torn := newTopic(t)
+		must(t, torn.Log.Append(t.Context(), torn.Name, slices.Delete(entries(t, whole), lost, lost+1)))
+		expect(t, torn, want[0], want[1]+" are missing")
+	}
+}
+
+// A log that lost its tail is the same case as a writer that was killed.
+func TestAWriterGoesOnFromWhatTheLogHolds(t *testing.T) {
+	topic := newTopic(t)
+	for _, letters := range []string{"ab", "a", "abcd.", "abcd."} {
+		must(t, write(t, openWriter(t, topic), letters))
+	}
+	expect(t, topic, "abcd", "")
+	if n := len(entries(t, topic)); n != 5 {
+		t.Errorf("the topic has %d entries, want four records and the end", n)
+	}
+}
+
+func TestAWriterRefusesToGoOnFromOtherInput(t *testing.T) {
+	for _, c := range [][2]string{{"abc", "Xbcd."}, {"abc", "ab."}, {"abc.", "abcd."}} {
+		topic := newTopic(t)
+		must(t, write(t, openWriter(t, topic), c[0]))
+		if err := write(t, openWriter(t, topic), c[1]); !errors.Is(err, errDiverged) {
+			t.Errorf("%s after %s: got %v", c[1], c[0], err)
+		}
+		must(t, topic.Clear(t.Context()))
+		must(t, write(t, openWriter(t, topic), c[1]))
+		expect(t, topic, strings.TrimSuffix(c[1], "."), "")
+	}
+}
+
+func TestOtherContentsAreNamed(t *testing.T) {
+	for header, want := range map[string]string{"": "did not write", "2:1:AA": "newer version", "1:1:AA": "damaged"} {
+		topic := newTopic(t)
+		must(t, topic.Log.Append(t.Context(), topic.Name, []log.Entry{{Value: []byte("{}"), Header: []byte(header)}}))
+		expect(t, topic, "", want)
+	}
+	topic := newTopic(t)
+	must(t, write(t, openWriter(t, topic), "a."))
+	topic.Fingerprint++
+	expect(t, topic, "", "another version of this flow")
+}
+
+func openJournal(t *testing.T, topic Topic) *Journal {
+	j, err := OpenJournal(t.Context(), topic)
+	must(t, err)
+	t.Cleanup(func() { must(t, j.Close()) })
+	return j
+}
+
+func replay(t *testing.T, j *Journal) (all string) {
+	for {
+		value, ok, err := j.Replay(t.Context())
+		if must(t, err); !ok {
+			return all
+		}
+		all += string(value)
+	}
+}
+
+func TestAJournalHasOneWriter(t *testing.T) {
+	topic := newTopic(t)
+	old := openJournal(t, topic)
+	replay(t, old)
+	must(t, old.Store(t.Context(), []byte("a"), false))
+
+	successor := openJournal(t, topic)
+	if err := old.Store(t.Context(), []byte("stale"), false); !errors.Is(err, errFenced) {
+		t.Errorf("the old writer got %v", err)
+	}
+	if got := replay(t, successor); got != "a" {
+		t.Errorf("the successor replayed %q", got)
+	}
+	must(t, successor.Store(t.Context(), []byte("b"), true))
+	if third := openJournal(t, topic); replay(t, third) != "ab" || !third.Ended() {
+		t.Error("a later run does not see just what was used")
+	}
+}
+
+func TestAJournalWithoutItsStartIsAnError(t *testing.T) {
+	topic := newTopic(t)
+	j := openJournal(t, topic)
+	replay(t, j)
+	must(t, errors.Join(j.Store(t.Context(), []byte("a"), false), topic.Log.Trim(t.Context(), topic.Name, 1)))
+	if _, _, err := openJournal(t, topic).Replay(t.Context()); err == nil || !strings.Contains(err.Error(), "missing") {
+		t.Errorf("got %v", err)
+	}
+}
+
+type unsyncable struct{ log.Log }
+
+func (unsyncable) Sync(context.Context, string) error { return io.ErrShortWrite }
+
+func TestAJournalVouchesOnlyForWhatIsSynced(t *testing.T) {
+	j := openJournal(t, newTopic(t))
+	replay(t, j)
+	j.topic.Log = unsyncable{j.topic.Log}
+	if err := j.Store(t.Context(), []byte("a"), false); !errors.Is(err, io.ErrShortWrite) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,138 @@
+package microflow_test
+
+import (
+	"errors"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/microflow"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// load writes files, by turns a name and a text, and loads the first.
+func load(t *testing.T, operators []microflow.Operator, files ...string) (*microflow.Flow, error) {
+	dir := t.TempDir()
+	for i := 0; i < len(files); i += 2 {
+		must(t, os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o666))
+	}
+	return microflow.Load(filepath.Join(dir, files[0]), operators...)
+}
+
+// run returns what a flow prints, uncut or with each vertex apart.
+func run(t *testing.T, flow *microflow.Flow, each bool) (string, *microflow.Report) {
+	t.Helper()
+	var subflows []microflow.Subflow
+	for _, v := range flow.Vertices() {
+		if each {
+			subflows = append(subflows, microflow.Subflow{Name: v.Name, Vertices: []string{v.Name}})
+		}
+	}
+	plan, err := flow.Cut(subflows...)
+	must(t, err)
+	var out strings.Builder
+	report, err := plan.Run(t.Context(), microflow.Options{Stdout: &out})
+	must(t, err)
+	return out.String(), report
+}
+
+type repeatSettings struct{ Times int }
+
+func (s repeatSettings) Validate() error {
+	if s.Times < 1 {
+		return errors.New("times must be at least 1")
+	}
+	return nil
+}
+
+var repeat = microflow.NewOperator("repeat", func(s repeatSettings, _ *struct{}, in microflow.Record, emit func(microflow.Record)) error {
+	switch in.Get("x") {
+	case "bad":
+		return errors.New("it is bad")
+	case "undefined":
+		emit(in.With("y", math.NaN()))
+	default:
+		for i := range s.Times {
+			emit(microflow.Record{}.With("i", i).With("names", in.With("added", 1).Names()).With("at", in.Time()).With("x", in.Get("x")))
+		}
+	}
+	return nil
+})
+
+func TestAnAddedOperator(t *testing.T) {
+	flow, err := load(t, []microflow.Operator{repeat}, "flow.yaml", `name: f
+vertices:
+  in: {read_file: {path: in.csv, time: t}}
+  many: {from: in, repeat: {times: 2}}
+  why: {from: many.errors, select: [origin, cause]}
+  out: {from: [many, why], write_file: {path: "-"}}`, "in.csv", "t,x\n2026-03-01,9007199254740993\n2026-03-01,bad\n2026-03-01,undefined\n")
+	must(t, err)
+	const want = `{"i":0,"names":["t","x","added"],"at":"2026-03-01T00:00:00Z","x":9007199254740993}
+{"i":1,"names":["t","x","added"],"at":"2026-03-01T00:00:00Z","x":9007199254740993}
+{"origin":"in.csv:3","cause":"it is bad"}
+{"origin":"in.csv:4","cause":"y: the result is NaN, not a finite number"}
+`
+	for _, each := range []bool{false, true} {
+		if got, _ := run(t, flow, each); got != want {
+			t.Errorf("got\n%s", got)
+		}
+	}
+}
+
+func TestAnAddedOperatorsMistakesHaveLines(t *testing.T) {
+	_, err := load(t, []microflow.Operator{repeat}, "flow.yaml", "name: f\nvertices:\n  in: {simulate: {sensors: 1}}\n  many:\n    from: in\n    repeat:\n      tims: 2\n")
+	var problems microflow.Problems
+	if !errors.As(err, &problems) || len(problems) != 2 ||
+		problems[0].Line != 6 || problems[0].Message != "repeat: times must be at least 1" ||
+		problems[1].Line != 7 || !strings.Contains(problems[1].Message, `no setting "tims"`) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := microflow.Load("testdata/totals.yaml", repeat, repeat); err == nil || !strings.Contains(err.Error(), "is taken") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACutMustCoverTheFlowOnce(t *testing.T) {
+	flow, err := load(t, nil, "flow.yaml", "name: f\nvertices:\n  a: {simulate: {sensors: 1}}\n  b: {from: a, filter: true}")
+	must(t, err)
+	for want, subflows := range map[string][]microflow.Subflow{
+		"is in no sub-flow":      {{Name: "x", Vertices: []string{"a"}}},
+		"is in both":             {{Name: "x", Vertices: []string{"a", "b"}}, {Name: "y", Vertices: []string{"b"}}},
+		"no such vertex":         {{Name: "x", Vertices: []string{"a", "b", "c"}}},
+		"two sub-flows":          {{Name: "x", Vertices: []string{"a"}}, {Name: "x", Vertices: []string{"b"}}},
+		"cannot name a sub-flow": {{Name: "../x", Vertices: []string{"a", "b"}}},
+	} {
+		if _, err := flow.Cut(subflows...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+// Each package may import only those of its own layer and below.
+func TestImportsPointOneWay(t *testing.T) {
+	const module = "github.com/microflow/microflow/"
+	layers := map[string]int{"microflow": 1, "refactor": 2, "cmd": 3, "benchmarks": 3}
+	top := func(path string) string { return strings.Split(strings.TrimPrefix(path, module), "/")[0] }
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	must(t, err)
+	for line := range strings.Lines(string(listing)) {
+		paths := strings.Fields(line)
+		if layers[top(paths[0])] == 0 {
+			t.Errorf("%s is in no layer", paths[0])
+		}
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, module) && layers[top(imported)] > layers[top(paths[0])] {
+				t.Errorf("%s imports %s", paths[0], imported)
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package microflow_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/operator"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/operators.md")
+
+// TestOperatorReference runs each operator's example, and holds the reference
+// page to the operators' declarations and those outputs.
+func TestOperatorReference(t *testing.T) {
+	const path = "../docs/operators.md"
+	var links []string
+	var page strings.Builder
+	for _, spec := range flow.Operators() {
+		links = append(links, fmt.Sprintf("[%s](#%[1]s)", spec.Name))
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n", spec.Name, spec.Doc)
+		if spec.Settings != nil {
+			page.WriteString("\n| Setting | Default | Meaning |\n|---|---|---|\n")
+		}
+		for _, setting := range spec.Settings {
+			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", setting.Name, cmp.Or(setting.Default, "required"), setting.Doc)
+		}
+		example := spec.Example
+		fmt.Fprintf(&page, "\n```yaml\n%s\n```\n\n", example.Vertex)
+		if example.Input != "" {
+			fmt.Fprintf(&page, "Input:\n\n```csv\n%s```\n\n", example.Input)
+		}
+		label := "Output"
+		if example.Output != "" {
+			label += " `" + example.Output + "`"
+		}
+		fmt.Fprintf(&page, "%s:\n\n```\n%s```\n", label, runExample(t, spec))
+	}
+	got := "<!-- Generated from the operators' declarations by: go test ./microflow -run Reference -update -->\n# Operators\n\n" +
+		strings.Join(links, " · ") + "\n\nEvery vertex also has the output `errors`; see [Flows](flows.md#bad-records).\n" + page.String()
+	if *update {
+		must(t, os.WriteFile(path, []byte(got), 0o666))
+	}
+	if want, _ := os.ReadFile(path); got != string(want) {
+		t.Errorf("%s is out of date; run this test with -update, and read the difference", path)
+	}
+}
+
+func runExample(t *testing.T, spec operator.Spec) string {
+	text := "name: example\nvertices:\n  it:\n    " + strings.ReplaceAll(spec.Example.Vertex, "\n", "\n    ") + "\n"
+	if spec.Role != operator.RoleSource {
+		text += "    from: in\n  in:\n    read_file:\n      path: in.csv\n"
+		if strings.HasPrefix(spec.Example.Input, "time,") {
+			text += "      time: time\n"
+		}
+	}
+	if spec.Role != operator.RoleSink {
+		text += fmt.Sprintf("  out: {from: %s, write_file: {path: '-'}}\n", flow.Ref{Vertex: "it", Output: spec.Example.Output})
+	}
+	example, err := load(t, nil, "flow.yaml", text, "in.csv", spec.Example.Input)
+	must(t, err)
+	out, report := run(t, example, false)
+	if out == "" || len(report.Rejections) > 0 {
+		t.Errorf("the example of %s printed %q and rejected %v", spec.Name, out, report.Rejections)
+	}
+	return out
+}
