@@ -25,7 +25,7 @@ func (r Record) Names() []string { return slices.Clone(cmp.Or(r.fields.Shape, no
 
 // Get returns a field as a bool, int64, float64, string, []any or
 // map[string]any. It returns nil if the field is null or missing.
-func (r Record) Get(name string) any { return r.value(name).Clone().Native() }
+func (r Record) Get(name string) any { return r.value(name).Native() }
 
 // Float returns a field that is a number, whole or not.
 func (r Record) Float(name string) (float64, bool) {

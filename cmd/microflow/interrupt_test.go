@@ -3,6 +3,8 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -50,9 +52,41 @@ func TestASignalStopsCleanly(t *testing.T) {
 
 func TestAClosedPipeEndsTheRun(t *testing.T) {
 	t.Parallel()
-	got := start(t, countingFlow(t, "3000d", "5000"), "bash", "-o", "pipefail", "-c", "microflow run flow.yaml | head -n 1").finish(0)
-	if strings.Count(got, "\n") != 1 {
-		t.Errorf("got %q", got)
+	p := start(t, countingFlow(t, "3000d", "5000"), "bash", "-o", "pipefail", "-c", "microflow run flow.yaml | head -n 1")
+	if p.finish(statusFailed); !strings.Contains(p.messages.String(), "any other output is incomplete") {
+		t.Errorf("got %s", &p.messages)
+	}
+}
+
+func TestAStopLosesNothingOfAPipe(t *testing.T) {
+	t.Parallel()
+	const lines = 200_000
+	var want strings.Builder
+	for i := range lines {
+		fmt.Fprintf(&want, "{\"n\":%d}\n", i)
+	}
+	for _, kept := range []bool{false, true} {
+		dir, _ := flowDir(t, "name: f\nvertices:\n  in: {read_file: {path: '-'}}\n  out: {from: in, write_file: {path: '-'}}")
+		command := []string{"microflow", "run", "flow.yaml", "--cut", "each"}
+		if kept {
+			command = append(command, "--data-dir", "data")
+		}
+		pipe, sender, err := os.Pipe()
+		must(t, err)
+		go func() {
+			_, _ = io.WriteString(sender, want.String())
+			_ = sender.Close()
+		}()
+		p := startReading(t, pipe, dir, command...)
+		got := p.readLine()
+		must(t, p.Process.Signal(syscall.SIGTERM))
+		if got += p.finish(0); kept {
+			got = "" // it is replayed
+		}
+		if got += startReading(t, pipe, dir, command...).finish(0); got != want.String() {
+			t.Errorf("kept = %v: got %d lines, want %d", kept, strings.Count(got, "\n"), lines)
+		}
+		must(t, pipe.Close())
 	}
 }
 

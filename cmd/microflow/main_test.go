@@ -73,8 +73,13 @@ type process struct {
 
 func start(t *testing.T, dir string, command ...string) *process {
 	t.Helper()
+	return startReading(t, nil, dir, command...)
+}
+
+func startReading(t *testing.T, stdin io.Reader, dir string, command ...string) *process {
+	t.Helper()
 	p := &process{Cmd: exec.CommandContext(t.Context(), command[0], command[1:]...), t: t}
-	p.Dir, p.Stderr = dir, &p.messages
+	p.Dir, p.Stdin, p.Stderr = dir, stdin, &p.messages
 	out, err := p.StdoutPipe()
 	must(t, errors.Join(err, p.Start()))
 	p.out = bufio.NewReader(out)

@@ -71,8 +71,10 @@ func run(ctx context.Context, plan *microflow.Plan, options microflow.Options) e
 		printReport(report, time.Since(start), err == nil)
 	}
 	switch {
-	case err == nil || screen.readerLeft():
+	case err == nil:
 		return nil
+	case errors.Is(err, syscall.EPIPE):
+		return failure{errors.New("an output was closed by its reader, so the run ended early, and any other output is incomplete")}
 	case errors.Is(err, microflow.ErrNeedsLog):
 		return fmt.Errorf("%w; add --brokers HOST:PORT, or run the whole flow", err)
 	}

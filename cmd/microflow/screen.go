@@ -1,13 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -22,7 +20,6 @@ type screen struct {
 	terminal, shared bool
 	line             string
 	start            time.Time
-	broken           bool
 }
 
 func newScreen() *screen {
@@ -52,14 +49,8 @@ func (s *screen) Write(p []byte) (n int, err error) {
 		s.above(func() { n, err = os.Stdout.Write(p) })
 		return n, err
 	}
-	if n, err = os.Stdout.Write(p); errors.Is(err, syscall.EPIPE) {
-		s.broken = true
-	}
-	return n, err
+	return os.Stdout.Write(p)
 }
-
-// readerLeft reports, once the run is over, whether standard output was closed by its reader.
-func (s *screen) readerLeft() bool { return s.broken }
 
 func (s *screen) notify(message string) { s.above(func() { say("%s", message) }) }
 

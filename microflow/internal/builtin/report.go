@@ -111,7 +111,7 @@ func (r *report) start() *reporter {
 	return p
 }
 
-func (p *reporter) newTally() tally { return tally{summaries: make([]summary, len(p.readers))} }
+func (p *reporter) newTally() *tally { return &tally{summaries: make([]summary, len(p.readers))} }
 
 // read computes the arguments for add. They are two steps so that a record
 // which fails is in no aggregate.

@@ -1,12 +1,12 @@
 package builtin
 
 import (
-	"cmp"
 	"errors"
 	"math"
-	"slices"
 	"sort"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -74,12 +74,7 @@ type window struct {
 	*reporter
 	// panes holds each key's panes that an open window needs, in order. A timer
 	// is always set for the earliest open window that holds one of them.
-	panes operator.State[[]pane]
-}
-
-type pane struct {
-	index int64
-	tally
+	panes operator.State[btree.Map[int64, *tally]]
 }
 
 func (w *window) Process(c operator.Context, r *record.Record) error {
@@ -97,15 +92,13 @@ func (w *window) Process(c operator.Context, r *record.Record) error {
 		return err
 	}
 	panes := w.panes.Get(c)
-	i, found := len(*panes)-1, true
-	if i < 0 || (*panes)[i].index != index {
-		i, found = slices.BinarySearchFunc(*panes, index, func(p pane, index int64) int { return cmp.Compare(p.index, index) })
-	}
+	pane, found := panes.Get(index)
 	if !found {
-		*panes = slices.Insert(*panes, i, pane{index, w.newTally()})
+		pane = w.newTally()
+		panes.Set(index, pane)
 		w.schedule(c, index)
 	}
-	w.add(c, &(*panes)[i].tally, r.Time)
+	w.add(c, pane, r.Time)
 	return nil
 }
 
@@ -121,19 +114,23 @@ func (w *window) Fire(c operator.Context, at int64) {
 	// Where the clock jumps forward, several windows can end at one instant.
 	for j, _ := w.windowsOf(w.paneAt(at - 1)); w.windowEnd(j) == at; j++ {
 		total := w.newTally()
-		for i := 0; i < len(*panes) && (*panes)[i].index < j*w.step+w.span; i++ {
-			total.merge(&(*panes)[i].tally)
-		}
+		panes.Scan(func(index int64, pane *tally) bool {
+			within := index < j*w.step+w.span
+			if within {
+				total.merge(pane)
+			}
+			return within
+		})
 		if total.records > 0 {
-			w.emit(c, &total, record.FormatTime(w.windowStart(j), w.zone), record.FormatTime(at, w.zone), at-1)
+			w.emit(c, total, record.FormatTime(w.windowStart(j), w.zone), record.FormatTime(at, w.zone), at-1)
 		}
-		for len(*panes) > 0 && (*panes)[0].index < (j+1)*w.step {
-			(*panes)[0], *panes = pane{}, (*panes)[1:]
+		for first, _, ok := panes.Min(); ok && first < (j+1)*w.step; first, _, ok = panes.Min() {
+			panes.PopMin()
 		}
 	}
-	if len(*panes) == 0 {
+	if first, _, ok := panes.Min(); ok {
+		w.schedule(c, first)
+	} else {
 		w.panes.Delete(c)
-		return
 	}
-	w.schedule(c, (*panes)[0].index)
 }

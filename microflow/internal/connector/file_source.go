@@ -17,7 +17,11 @@ import (
 type fileSource struct {
 	parts queue.Heap[*part]
 	// taken says that the first part's head is used up.
-	taken bool
+	taken  bool
+	stalls bool
+	// lifetime ends with Close. A pipe may finish opening only after that.
+	lifetime context.Context
+	end      func()
 }
 
 func (in *fileInput) open(ctx context.Context, env operator.Environment) (operator.Source, error) {
@@ -25,14 +29,21 @@ func (in *fileInput) open(ctx context.Context, env operator.Environment) (operat
 	if err != nil {
 		return nil, err
 	}
-	s := &fileSource{}
+	s := &fileSource{stalls: files[0].stalls}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.parts.Less = func(a, b **part) bool { return (*a).head.Root.Compare(&(*b).head.Root) < 0 }
 	for _, f := range files {
 		p := &part{file: f, in: in}
 		if f.path == operator.StandardStream {
 			p.live = env.Stdin
 		} else if f.stalls {
-			p.live = live.NewReader(ctx, func() (io.ReadCloser, error) { return os.Open(f.path) })
+			p.live = live.NewReader(ctx, func() (io.Reader, error) {
+				pipe, err := os.Open(f.path)
+				if err == nil {
+					context.AfterFunc(s.lifetime, func() { _ = pipe.Close() })
+				}
+				return pipe, err
+			})
 		} else if err := p.findStart(); errors.Is(err, io.EOF) {
 			continue
 		} else if err != nil {
@@ -91,7 +102,10 @@ func (s *fileSource) Read(b *record.Batch) error {
 	return nil
 }
 
+func (s *fileSource) Live() bool { return s.stalls }
+
 func (s *fileSource) Close() error {
+	s.end()
 	for _, p := range s.parts.Items {
 		p.close()
 	}

@@ -62,6 +62,8 @@ func (s *simulator) Read(b *record.Batch) error {
 	return nil
 }
 
+func (*simulator) Live() bool { return false }
+
 func (*simulator) Close() error { return nil }
 
 func (s *sensor) reading(elapsed int64) record.Value {

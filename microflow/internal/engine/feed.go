@@ -107,7 +107,11 @@ func (f *feed) readTopic(ctx context.Context, reader *stream.Reader) error {
 
 func (f *feed) readSource(ctx context.Context, source operator.Source) error {
 	pace := pacer{rate: f.source.Rate, hurry: &f.piece.replaying}
-	for f.await(ctx) {
+	reading := ctx
+	if source.Live() {
+		reading = f.piece.ctx
+	}
+	for f.await(reading) {
 		batch := f.nextBatch()
 		err := source.Read(batch)
 		items := batch.Items
@@ -116,8 +120,11 @@ func (f *feed) readSource(ctx context.Context, source operator.Source) error {
 		}
 		// All but the last slice of a paced batch.
 		for n := pace.take(ctx, len(items)); n < len(items); n = pace.take(ctx, len(items)) {
+			if n == 0 && source.Live() {
+				break // stopped: the rest goes at once
+			}
 			f.deliverRead(items[:n], record.Mark{Root: items[n].Root})
-			if items = items[n:]; !f.await(ctx) {
+			if items = items[n:]; !f.await(reading) {
 				return nil
 			}
 		}

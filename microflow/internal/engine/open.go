@@ -93,12 +93,12 @@ func (r *run) prepareTopics(ctx context.Context) error {
 func (r *run) openSources(ctx context.Context) error {
 	for _, p := range r.pieces {
 		for _, f := range p.sources {
-			stdin := live.NewReader(ctx, func() (io.ReadCloser, error) { return io.NopCloser(r.config.Stdin), nil })
+			stdin := live.NewReader(ctx, func() (io.Reader, error) { return r.config.Stdin, nil })
 			if journal, err := r.openJournal(ctx, p, f.source.Vertex); err != nil {
 				return err
 			} else if journal != nil {
 				const chunkBytes = 256 << 10
-				stdin = &journaledInput{ctx: r.ctx, journal: journal, live: bufio.NewReaderSize(stdin, chunkBytes), notify: r.config.Notify}
+				stdin = &journaledInput{ctx: r.ctx, stop: ctx, journal: journal, live: bufio.NewReaderSize(stdin, chunkBytes), notify: r.config.Notify}
 			}
 			source, err := f.source.OpenSource(ctx, operator.Environment{Stdin: stdin})
 			if err != nil {

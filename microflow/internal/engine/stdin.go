@@ -3,6 +3,7 @@ package engine
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,32 +14,39 @@ import (
 // journaledInput makes standard input replayable. It gives what earlier runs
 // stored, and then, unless they reached the end, stores and gives the live input.
 type journaledInput struct {
-	ctx     context.Context
-	journal *stream.Journal
-	live    *bufio.Reader
-	notify  func(string)
-	chunk   []byte
+	// stop ends a replay; ctx lasts longer, so that what has been read is still stored.
+	stop, ctx context.Context
+	journal   *stream.Journal
+	live      *bufio.Reader
+	notify    func(string)
+	chunk     []byte
+	err       error
 }
 
 func (in *journaledInput) Read(p []byte) (int, error) {
-	for len(in.chunk) == 0 {
-		if in.journal.Ended() {
-			return 0, io.EOF
-		}
-		chunk, replayed, err := in.journal.Replay(in.ctx)
-		if err == nil && !replayed {
-			chunk, err = in.store()
-		}
-		if err != nil {
-			return 0, err
-		}
-		if in.chunk = chunk; replayed && in.journal.Ended() {
-			in.notify("an earlier run read standard input to its end, so that is replayed and the new input is not read; to read it, run with --fresh")
-		}
+	for len(in.chunk) == 0 && in.err == nil {
+		in.chunk, in.err = in.next()
+	}
+	if in.err != nil {
+		return 0, in.err
 	}
 	n := copy(p, in.chunk)
 	in.chunk = in.chunk[n:]
 	return n, nil
+}
+
+func (in *journaledInput) next() ([]byte, error) {
+	if in.journal.Ended() {
+		return nil, io.EOF
+	}
+	chunk, replayed, err := in.journal.Replay(in.ctx)
+	if err == nil && !replayed {
+		return in.store()
+	}
+	if in.journal.Ended() {
+		in.notify("an earlier run read standard input to its end, so that is replayed and the new input is not read; to read it, run with --fresh")
+	}
+	return chunk, cmp.Or(err, in.stop.Err())
 }
 
 // store takes whole lines where it can, so that a stop never leaves half of

@@ -76,6 +76,7 @@ func TestNothingIsSilentlyWrong(t *testing.T) {
 		`none > 2`:                          `null is neither larger nor smaller`,
 		`len(1..big)`:                       `memory budget`,
 		`reduce(1..60, #acc + #acc, state)`: `longer than a record`,
+		`groupBy(["NaN"], float(#))`:        `NaN for a name`,
 		`now()`:                             `another result on replay`,
 		`event_time().Local()`:              `depend on the node`,
 		`timezone("Local")`:                 `depend on the node`,

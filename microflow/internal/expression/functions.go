@@ -64,10 +64,11 @@ func ofEntries(pick func(key, value any) any) function {
 			return nil, errors.New("the function needs an object")
 		}
 		picked := []any{}
-		for _, key := range record.SortedKeys(m) {
+		keys, err := record.SortedKeys(m)
+		for _, key := range keys {
 			picked = append(picked, pick(key.Interface(), m.MapIndex(key).Interface()))
 		}
-		return picked, nil
+		return picked, err
 	}
 }
 

@@ -40,9 +40,11 @@ type Context interface {
 // every reading; the engine fills in the vertex.
 type Source interface {
 	// Read adds to the batch what is at hand, and waits only while it is empty.
-	// It returns io.EOF, perhaps with the last records, at the end, and stops
-	// waiting when the context that opened the source ends.
+	// It returns io.EOF, perhaps with the last records, at the end.
 	Read(b *record.Batch) error
+	// Live says that what the source has taken in cannot be had again. So on a
+	// stop it is still read, until it returns the error of the context that opened it.
+	Live() bool
 	io.Closer
 }
 

@@ -41,7 +41,11 @@ func (b *Batch) Add(r *Record, failed bool) {
 // Footprint estimates the memory that r holds.
 func (r *Record) Footprint() int {
 	const recordBytes, valueBytes = 128, 32
-	size := recordBytes + valueBytes*len(r.Values)
+	return recordBytes + valueBytes*len(r.Values) + r.textBytes()
+}
+
+func (r *Record) textBytes() int {
+	size := 0
 	for i := range r.Values {
 		size += len(r.Values[i].text)
 	}

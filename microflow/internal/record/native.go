@@ -111,7 +111,11 @@ func fromList(list reflect.Value, depth int) (Value, error) {
 func fromMap(m reflect.Value, depth int) (Value, error) {
 	var members []string
 	size := 0
-	for _, key := range SortedKeys(m) {
+	keys, err := SortedKeys(m)
+	if err != nil {
+		return Value{}, err
+	}
+	for _, key := range keys {
 		v, err := fromNative(m.MapIndex(key).Interface(), depth)
 		if err != nil {
 			return Value{}, err
@@ -126,9 +130,12 @@ func fromMap(m reflect.Value, depth int) (Value, error) {
 }
 
 // SortedKeys returns a map's keys in an order that is the same on every run.
-func SortedKeys(m reflect.Value) []reflect.Value {
+func SortedKeys(m reflect.Value) ([]reflect.Value, error) {
 	keys := m.MapKeys()
+	if slices.ContainsFunc(keys, func(key reflect.Value) bool { return !m.MapIndex(key).IsValid() }) {
+		return nil, errors.New("an object has NaN for a name")
+	}
 	spell := func(key reflect.Value) string { return fmt.Sprintf("%v\x00%T", key, key.Interface()) }
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(spell(a), spell(b)) })
-	return keys
+	return keys, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -33,11 +34,19 @@ type Record struct {
 	Born int64
 }
 
-// Clone returns a copy that outlives the call in which r was lent.
+// Clone returns a copy that outlives the call in which r was lent. Its texts
+// are copied too, or each would keep the whole chunk that it was read from alive.
 func (r *Record) Clone() Record {
 	c := *r
 	c.Values = slices.Clone(r.Values)
 	c.Path = slices.Clone(r.Path)
+	var texts strings.Builder
+	texts.Grow(r.textBytes())
+	for i := range c.Values {
+		start := texts.Len()
+		texts.WriteString(c.Values[i].text)
+		c.Values[i].text = texts.String()[start:]
+	}
 	return c
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"pgregory.net/rapid"
 )
@@ -152,6 +153,14 @@ func TestKeysAreEqualWhenValuesAre(t *testing.T) {
 		if back := AppendKeyValues(nil, string(a)); len(back) != 2 || !back[0].Equal(r.Values[0]) || !back[1].Equal(r.Values[2]) {
 			t.Errorf("the key %s gave back %v", a, back)
 		}
+	}
+}
+
+func TestACloneLetsGoOfItsInput(t *testing.T) {
+	r := decode(t, `{"a":"text","b":1.5,"c":1}`)
+	clone := r.Clone()
+	if !reflect.DeepEqual(&clone, r) || unsafe.StringData(clone.Values[0].text) == unsafe.StringData(r.Values[0].text) {
+		t.Errorf("got %+v, which differs or shares its text", clone)
 	}
 }
 

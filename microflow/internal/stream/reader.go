@@ -79,7 +79,8 @@ func (r *Reader) take(entry *log.Entry, b *record.Batch) error {
 		}
 		return fmt.Errorf("records %d to %d are missing before offset %d; the topic must not expire or be compacted; %s",
 			have+1, lastMissing, entry.Offset, startOver)
-	case have-h.number < recent && h.sum != r.sums[h.number%recent]:
+	case have-h.number < recent && h.sum != r.sums[h.number%recent],
+		h.number < have && h.hasMark && h.mark.Excludes(&r.record.Root): // it rules out a record that was taken
 		return errTwoWriters(h.number)
 	}
 	if r.born = h.born; h.hasMark {
@@ -107,8 +108,8 @@ func (r *Reader) accept(entry *log.Entry, b *record.Batch) error {
 }
 
 func errTwoWriters(number uint64) error {
-	return fmt.Errorf("the records up to number %d were written twice with different contents, so two copies had different input "+
-		"or an operator is not repeatable; stop all copies; %s", number, startOver)
+	return fmt.Errorf("the records up to number %d were written twice with different contents, so their writer started over or ran twice on different input, "+
+		"or an operator is not repeatable; %s, upstream first", number, startOver)
 }
 
 // Close releases the cursor.

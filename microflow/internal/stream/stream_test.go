@@ -109,6 +109,14 @@ func TestARepeatWithOtherContentsIsReported(t *testing.T) {
 	expect(t, topic, "abc", "up to number 2 were written twice with different contents")
 }
 
+func TestAStreamThatStartsOverUnderItsReaderIsReported(t *testing.T) {
+	topic := newTopic(t)
+	first, second := openWriter(t, topic), openWriter(t, topic)
+	old := strings.Repeat("a", 2*recent)
+	must(t, errors.Join(write(t, first, old), write(t, second, "b.")))
+	expect(t, topic, old, "their writer started over")
+}
+
 func TestAGapIsAnError(t *testing.T) {
 	whole := newTopic(t)
 	must(t, write(t, openWriter(t, whole), "abc."))

@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type csv struct {
 	// asText marks the columns whose cells are never taken for numbers.
 	asText []bool
 	cells  []string
+	// interrupted says that reading failed inside a quoted cell, so the row cannot be judged.
+	interrupted bool
 }
 
 // maxQuotedLines bounds how far a stray quote can look for its partner.
@@ -70,6 +73,7 @@ func (c *csv) split(row *Row) bool {
 			return false
 		}
 		next, ok := c.lines.peek(taken)
+		c.interrupted = !ok && !errors.Is(c.lines.err, io.EOF)
 		if !ok || taken == maxQuotedLines || len(text)+len(next.text) > record.MaxBytes {
 			return false
 		}

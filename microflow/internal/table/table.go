@@ -103,7 +103,9 @@ func (r *Reader) Next() (*Row, error) {
 	case isBlank(l.text):
 		row.Blank = true
 	case r.csv != nil:
-		r.csv.read(row)
+		if r.csv.read(row); r.csv.interrupted {
+			return nil, r.lines.err
+		}
 	default:
 		row.Err = r.json.Decode(l.text, &row.Record)
 	}

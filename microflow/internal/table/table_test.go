@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -113,6 +114,15 @@ func TestCellsAndRefusals(t *testing.T) {
 		got := strings.Split(readAll(strings.NewReader(c.text), c.options), "\n")
 		if !slices.EqualFunc(got, c.want, strings.Contains) {
 			t.Errorf("%.60q: got %.200q, want %q", c.text, got, c.want)
+		}
+	}
+}
+
+func TestAFailedReadMakesNoRow(t *testing.T) {
+	for _, text := range []string{"a,b\n1,2\n3,", "a,b\n1,2\n3,\"open\n"} {
+		got := readAll(io.MultiReader(strings.NewReader(text), iotest.ErrReader(context.Canceled)), Options{Live: true})
+		if got != `{"a":1,"b":2}`+"\nstop: context canceled" {
+			t.Errorf("%q: got %s", text, got)
 		}
 	}
 }

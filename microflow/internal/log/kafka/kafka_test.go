@@ -48,9 +48,10 @@ func TestAFailedEntryFailsSyncAndLaterAppends(t *testing.T) {
 	}
 	defer l.Close()
 	topic := logtest.UniqueName()
-	if err := errors.Join(l.Create(t.Context(), topic), l.Append(t.Context(), topic, []log.Entry{{Value: make([]byte, 2<<20)}})); err != nil {
+	if err := l.Create(t.Context(), topic); err != nil {
 		t.Fatal(err)
 	}
+	_ = l.Append(t.Context(), topic, []log.Entry{{Value: make([]byte, 2<<20)}}) // it may or may not have failed yet
 	if err := l.Sync(t.Context(), topic); !errors.Is(err, kerr.MessageTooLarge) {
 		t.Errorf("Sync: got %v", err)
 	}

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -24,8 +23,12 @@ func producerOptions() []kgo.Opt {
 
 // producer follows the fate of what was appended to one topic.
 type producer struct {
-	mu  sync.Mutex
-	err error
+	// ctx is that of its records, and ends with the first that fails. The
+	// client would otherwise go on with later ones, and leave a gap.
+	ctx  context.Context
+	fail context.CancelCauseFunc
+
+	mu sync.Mutex
 	// settled is closed once the latest entry is stored or has failed.
 	// Those of one partition settle in order.
 	settled chan struct{}
@@ -35,23 +38,23 @@ func (l *Log) producer(topic string) *producer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.producers[topic] == nil {
-		l.producers[topic] = &producer{}
+		p := &producer{}
+		p.ctx, p.fail = context.WithCancelCause(context.Background())
+		l.producers[topic] = p
 	}
 	return l.producers[topic]
 }
 
 func (p *producer) note(_ *kgo.Record, err error) {
 	if err != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.err = cmp.Or(p.err, err)
+		p.fail(err)
 	}
 }
 
 func (p *producer) state() (chan struct{}, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.settled, p.err
+	return p.settled, context.Cause(p.ctx)
 }
 
 // Append implements log.Log.
@@ -65,17 +68,18 @@ func (l *Log) Append(ctx context.Context, topic string, entries []log.Entry) err
 	p.settled = settled
 	p.mu.Unlock()
 
+	defer context.AfterFunc(ctx, func() { p.fail(ctx.Err()) })()
 	records, promise := toRecords(topic, entries), p.note
-	for i := range records {
+	for i := 0; i < len(records) && p.ctx.Err() == nil; i++ {
 		if i == len(records)-1 {
 			promise = func(r *kgo.Record, err error) {
 				p.note(r, err)
 				close(settled)
 			}
 		}
-		l.client.Produce(ctx, &records[i], promise)
+		l.client.Produce(p.ctx, &records[i], promise)
 	}
-	return ctx.Err()
+	return context.Cause(p.ctx)
 }
 
 // toRecords copies the entries, which the client holds until they are stored, in three allocations.
@@ -106,6 +110,7 @@ func (l *Log) Sync(ctx context.Context, topic string) error {
 	if settled, _ := p.state(); settled != nil {
 		select {
 		case <-settled:
+		case <-p.ctx.Done():
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -19,6 +19,7 @@ func (l *Log) Create(ctx context.Context, topics ...string) error {
 	replicas := max(1, min(3, l.brokers))
 	configs := map[string]*string{
 		"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1"),
+		"max.message.bytes":   new("1048588"), // Kafka's default, which a broker may have lowered
 		"min.insync.replicas": new(strconv.Itoa(max(1, replicas-1))),
 	}
 	// Asking first lets a user who may not create topics run on ones made for them.
