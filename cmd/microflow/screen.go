@@ -72,7 +72,7 @@ func (s *screen) showProgress(all []microflow.Stats) {
 	if late+failed > 0 {
 		parts = slices.Insert(parts, 1, fmt.Sprintf("%s late, %s failed", grouped(late), grouped(failed)))
 	}
-	line := []rune(strings.Join(append(parts, waiting...), " | "))
+	line := []rune(strings.Join(slices.Insert(parts, 1, waiting...), " | "))
 	// A line that wraps cannot be erased.
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 && len(line) >= width {
 		line = append(line[:width-2], '…')

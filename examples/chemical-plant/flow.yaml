@@ -41,7 +41,7 @@ vertices:
     from: anomalies
     map:
       alert: 'sensor + (score > 0 ? " high" : " low")'
-      sigmas: round(abs(score))
+      sigmas: round(abs(score), 1)
 
   brief:
     from: alerts
@@ -68,7 +68,7 @@ vertices:
       size: 2s
       fields:
         anomalies: count()
-        sigmas: round(avg(score))
+        sigmas: round(avg(score), 1)
         latest_sensor: last(sensor)
 
   archive:

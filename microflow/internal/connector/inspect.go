@@ -24,7 +24,9 @@ type survey struct {
 	// typed marks the fields that had a value other than null.
 	typed     map[string]bool
 	hasHeader bool
-	good      int
+	// titled and uneven are warnings about headers.
+	titled, uneven string
+	good           int
 	// failure is the first row that could not be read.
 	failure error
 	// smallTime says that a time was a number too small to be a recent date.
@@ -54,6 +56,12 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 		return schema.Schema{}
 	}
 
+	for _, warning := range []string{s.titled, s.uneven} {
+		if warning != "" {
+			path.Warnf("%s", warning)
+		}
+	}
+
 	out := in.schemaOf(&s, n.Get("types"))
 	_, hasTime := out.Type(in.time)
 	switch {
@@ -68,7 +76,7 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 }
 
 func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
-	out := schema.Schema{Known: len(s.names) > 0}
+	out := schema.Schema{Known: len(s.names) > 0, TimeField: in.time}
 	for _, name := range s.names {
 		out.Fields = append(out.Fields, schema.Field{Name: name, Type: s.types[name]})
 	}
@@ -100,8 +108,7 @@ func (s *survey) read(p *part) error {
 		return err
 	}
 	defer p.close()
-	s.add(p.reader.Header())
-	s.hasHeader = s.hasHeader || p.reader.Header() != nil
+	s.noteHeader(p)
 	for rows, size := 0, 0; rows < sampledRows && size < sampledBytes; rows++ {
 		row, err := p.readRow()
 		if errors.Is(err, io.EOF) {
@@ -121,6 +128,22 @@ func (s *survey) read(p *part) error {
 		}
 	}
 	return nil
+}
+
+func (s *survey) noteHeader(p *part) {
+	header, before := p.reader.Header(), len(s.names)
+	if header == nil {
+		return
+	}
+	s.add(header)
+	if title := p.reader.Title(); title != "" && s.titled == "" {
+		s.titled = fmt.Sprintf("%s starts with %q, which is taken for a title, and %q for the first column's name; "+
+			"set skip to the number of lines above the header", p.path, record.Shorten(title, 40), header[0])
+	}
+	if s.hasHeader && s.uneven == "" && (len(s.names) > before || len(header) < before) {
+		s.uneven = fmt.Sprintf("%s has other columns than the files before it; check the spelling in its header", p.path)
+	}
+	s.hasHeader = true
 }
 
 func (s *survey) note(r *record.Record) {

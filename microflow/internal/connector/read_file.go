@@ -31,7 +31,7 @@ var readFileSpec = operator.Spec{
 		{Name: "format", Default: "detected", Doc: "`csv` or `json`."},
 		{Name: "delimiter", Default: "detected", Doc: "One character, `tab`, or `spaces` for runs of them."},
 		{Name: "decimal", Default: "detected", Doc: "The decimal mark: `\".\"` or `\",\"`."},
-		{Name: "skip", Default: "0", Doc: "Lines to ignore at the start of each file."},
+		{Name: "skip", Default: "titles are detected", Doc: "Lines to ignore at the start of each file."},
 		rateSetting,
 	},
 	Example: operator.Example{
@@ -55,6 +55,10 @@ type fileInput struct {
 func buildReadFile(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	mistakes := n.Document().Mistakes()
+	if field := n.Get("time"); field.Kind == settings.List {
+		field.Failf("time names one field; join a date and a time into one column first")
+		field.Kind = settings.Broken
+	}
 	in := &fileInput{
 		vertex: s.Vertex, dir: s.Dir, pattern: pathSetting(n, "readings.csv"), table: tableOptions(n), time: n.Get("time").String(""),
 		parser:    eventtime.Parser{Zone: n.Get("timezone").Zone()},
@@ -99,7 +103,7 @@ func pathSetting(n *settings.Node, example string) string {
 func tableOptions(n *settings.Node) table.Options {
 	options := table.Options{
 		Format: n.Get("format").Choice("", "csv", "json"), Skip: int(n.Get("skip").Int(0, 0, 1e6)),
-		Columns: n.Get("columns").Strings(), Types: map[string]string{},
+		HeaderFirst: n.Get("skip").Exists(), Columns: n.Get("columns").Strings(), Types: map[string]string{},
 	}
 	if decimal := n.Get("decimal").Choice("", ".", ","); decimal != "" {
 		options.Decimal = decimal[0]

@@ -57,7 +57,7 @@ func buildSimulate(s *operator.Setup) operator.Definition {
 	}
 
 	seed := n.Get("seed").Int(1, math.MinInt64, math.MaxInt64)
-	out := schema.Schema{Fields: []schema.Field{{Name: "time", Type: schema.Text}}}
+	out := schema.Schema{TimeField: "time", Fields: []schema.Field{{Name: "time", Type: schema.Text}}}
 	plant.sensors = checkSensors(n.Require("sensors", "8"))
 	for i := range plant.sensors {
 		plant.sensors[i].seed = sensorSeed(seed, plant.sensors[i].name)

@@ -1,9 +1,6 @@
 package connector
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,67 +51,11 @@ func buildWriteFile(s *operator.Setup) operator.Definition {
 			if path == operator.StandardStream {
 				return sink, nil
 			}
-			return sink, sink.create(path)
+			return sink, sink.create(path, env.Resuming)
 		},
 	}
 }
 
 func encodeJSON(dst []byte, r *record.Record) ([]byte, error) {
 	return append(r.AppendJSON(dst), '\n'), nil
-}
-
-type fileSink struct {
-	encode func(dst []byte, r *record.Record) ([]byte, error)
-	buffer []byte
-	out    io.Writer
-	// file is nil for standard output, and regular is false for a pipe or a device.
-	file    *os.File
-	regular bool
-	err     error
-}
-
-// create opens the file without O_APPEND, so each byte has a fixed offset, and
-// a second copy of the vertex only writes the same bytes again.
-func (s *fileSink) create(path string) error {
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-	}
-	if err != nil {
-		return fmt.Errorf("%w; choose a path that can be written", err)
-	}
-	info, err := s.file.Stat()
-	s.out, s.regular = s.file, err == nil && info.Mode().IsRegular()
-	return nil
-}
-
-func (s *fileSink) Write(r *record.Record) error {
-	const flushBytes = 256 << 10
-	buffer, err := s.encode(s.buffer, r)
-	if err != nil {
-		return err
-	}
-	if s.buffer = buffer; len(buffer) >= flushBytes {
-		_ = s.Flush() // the engine's own Flush returns the error
-	}
-	return nil
-}
-
-func (s *fileSink) Flush() error {
-	if len(s.buffer) > 0 && s.err == nil {
-		_, s.err = s.out.Write(s.buffer)
-	}
-	s.buffer = s.buffer[:0]
-	return s.err
-}
-
-func (s *fileSink) Close() error {
-	err := s.Flush()
-	if err == nil && s.regular {
-		err = s.file.Sync()
-	}
-	if s.file != nil {
-		err = cmp.Or(err, s.file.Close())
-	}
-	return err
 }

@@ -106,7 +106,7 @@ func (f *feed) readTopic(ctx context.Context, reader *stream.Reader) error {
 }
 
 func (f *feed) readSource(ctx context.Context, source operator.Source) error {
-	pace := pacer{rate: f.source.Rate, hurry: &f.piece.replaying}
+	pace := pacer{rate: f.source.Rate, held: f.piece.held}
 	reading := ctx
 	if source.Live() {
 		reading = f.piece.ctx
@@ -119,7 +119,7 @@ func (f *feed) readSource(ctx context.Context, source operator.Source) error {
 			items[i].Root.Vertex = uint32(f.source.Index)
 		}
 		// All but the last slice of a paced batch.
-		for n := pace.take(ctx, len(items)); n < len(items); n = pace.take(ctx, len(items)) {
+		for n := pace.take(ctx, items); n < len(items); n = pace.take(ctx, items) {
 			if n == 0 && source.Live() {
 				break // stopped: the rest goes at once
 			}

@@ -27,12 +27,12 @@ func (r *run) open(sources context.Context) error {
 			if definition.OpenSink == nil {
 				continue
 			}
-			out, err := definition.OpenSink(operator.Environment{Stdout: r.config.Stdout})
+			out, err := definition.OpenSink(operator.Environment{Stdout: r.config.Stdout, Resuming: r.config.Kept && !r.config.Fresh})
 			if err != nil {
 				return fmt.Errorf("%q: %w", definition.Name, err)
 			}
-			s := &sink{out, definition.Name, p}
-			p.sinks, p.vertices[s.name].processor = append(p.sinks, s), s
+			s, v := &sink{Sink: out, name: definition.Name, piece: p}, p.vertices[definition.Name]
+			p.sinks, v.processor, v.sink = append(p.sinks, s), s, s
 		}
 		for _, file := range p.unread {
 			_ = os.Remove(file.Path) // an earlier run's would mislead
@@ -132,8 +132,9 @@ func (r *run) openTopics(ctx context.Context) (err error) {
 			if producer.writer, err = stream.NewWriter(ctx, r.topic(producer.topic), p.vertices[from.Vertex].KeyOf(from.Output)); err != nil {
 				return err
 			}
-			written[producer.topic.Name], held = true, held+producer.writer.Held()
-			p.replaying.Store(p.replaying.Load() || producer.writer.Replaying())
+			reach := producer.writer.Held()
+			written[producer.topic.Name], held = true, held+reach.Number
+			p.held.Raise(reach.Mark)
 		}
 	}
 	if held > 0 {

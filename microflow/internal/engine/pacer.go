@@ -3,25 +3,31 @@ package engine
 import (
 	"context"
 	"math"
-	"sync/atomic"
+	"sort"
 	"time"
+
+	"github.com/microflow/microflow/microflow/internal/record"
 )
 
 // pacer holds a source to its rate.
 type pacer struct {
 	rate float64
-	// hurry lifts the limit while the piece replays what its topics already hold.
-	hurry *atomic.Bool
+	// held is how far the piece's topics already reach. What comes before it is replayed at once.
+	held record.Mark
 
 	start time.Time
 	taken float64
 }
 
-// take waits until a record is due, and returns how many of those available are.
+// take waits until a record is due, and returns how many of the items are.
 // It returns 0 if the context ends first.
-func (p *pacer) take(ctx context.Context, available int) int {
-	if p.rate == 0 || available == 0 || p.hurry.Load() {
+func (p *pacer) take(ctx context.Context, items []record.Item) int {
+	available := len(items)
+	if p.rate == 0 || available == 0 {
 		return available
+	}
+	if replayed := sort.Search(available, func(i int) bool { return !p.held.Excludes(&items[i].Root) }); replayed > 0 {
+		return replayed
 	}
 	// A source that was held up does not make up for more than this.
 	const maxDebt = 1.0 // seconds

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
@@ -44,8 +43,9 @@ type piece struct {
 	stats   Stats
 	err     error
 
-	replaying atomic.Bool
-	status    status
+	// held is the furthest that an earlier run got in any of the topics written.
+	held   record.Mark
+	status status
 }
 
 type births struct{ born, count int64 }
@@ -124,14 +124,13 @@ func (p *piece) process(d *delivery) {
 
 // flush sends off what the vertices have written, and reports whether a mark is held back.
 func (p *piece) flush() (owed bool) {
-	now, replaying := time.Now(), false
+	now := time.Now()
 	for _, producer := range p.producers {
 		if p.err == nil {
 			p.fail(producer.flush(now, p.stopping))
 		}
-		owed, replaying = owed || producer.owed, replaying || producer.writer.Replaying()
+		owed = owed || producer.owed
 	}
-	p.replaying.Store(replaying)
 	for _, s := range p.sinks {
 		p.fail(s.explain(s.Flush()))
 	}

@@ -190,6 +190,25 @@ func TestStoppingPassesOnWhatWasReadAndClosesNoWindow(t *testing.T) {
 	s.expectEnd()
 }
 
+func TestRateAppliesToWhatIsNewAfterAResume(t *testing.T) {
+	const vertices = `
+  in: {simulate: {sensors: 1, rate: RATE}}
+  none: {from: in, filter: "false"}`
+	config := engine.Config{Log: scratchLog(t), Kept: true}
+	s := start(t, cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "1000", 1))), config)
+	s.await(func(stats []engine.Stats) bool { return stats[0].In > 1 })
+	s.stop()
+	held := s.expectEnd().Microflows[0].Out
+
+	// At one record a year, only the replay and the first new record are ever due.
+	s = start(t, cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "3e-8", 1))), config)
+	s.await(func(stats []engine.Stats) bool { return stats[0].In > held })
+	s.stop()
+	if stats := s.expectEnd().Microflows[0]; stats.In != held+1 || stats.Out != 1 {
+		t.Errorf("got %+v after %d records", stats, held)
+	}
+}
+
 // gated is an operator that passes each record on once the gate lets it.
 func gated(gate <-chan struct{}) operator.Spec {
 	return operator.Spec{Name: "gated", Build: func(s *operator.Setup) operator.Definition {

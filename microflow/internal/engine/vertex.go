@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,9 @@ type vertex struct {
 	*flow.Vertex
 	piece     *piece
 	processor operator.Processor
-	outlets   []outlet
+	// sink is the processor, if the vertex is one.
+	sink    *sink
+	outlets []outlet
 	// late is the number of the late output, or -1.
 	late int
 
@@ -63,6 +66,9 @@ func (v *vertex) receive(r *record.Record) {
 func (v *vertex) advance(mark record.Mark) {
 	if v.Timed {
 		v.fireBefore(&mark.Root, v.piece.born)
+	}
+	if v.sink != nil && mark.IsEnd() && v.piece.err == nil {
+		v.piece.fail(v.sink.explain(cmp.Or(v.sink.Flush(), v.sink.End())))
 	}
 	for i := range v.outlets {
 		v.outlets[i].advance(mark)

@@ -11,7 +11,7 @@ import (
 
 // newPiece builds a micro-workflow's vertices and connects them. It opens nothing.
 func newPiece(ctx context.Context, m *flow.Microflow, config *Config) *piece {
-	p := &piece{Microflow: m, config: config, ctx: ctx, stats: Stats{Name: m.Name}, vertices: map[string]*vertex{}}
+	p := &piece{Microflow: m, config: config, ctx: ctx, held: record.Start(), stats: Stats{Name: m.Name}, vertices: map[string]*vertex{}}
 	p.status = status{stats: p.stats, written: map[string]stream.Progress{}, read: map[string]stream.Progress{}, offsets: map[string]int64{}}
 	outlets := map[flow.Ref]*outlet{}
 	for _, topic := range m.Reads {

@@ -21,6 +21,8 @@ type Parser struct {
 
 	// previous settles which pass through a repeated hour a local time means.
 	previous int64
+	// ties says that records have shared a time, so that doing so is no sign of the second pass.
+	ties bool
 }
 
 // Parse returns the event time that a value stands for.
@@ -30,7 +32,7 @@ func (p *Parser) Parse(v record.Value) (int64, error) {
 	case err == nil && (t < record.MinTime || t >= record.MaxTime):
 		err = errRange
 	case err == nil:
-		p.previous = t
+		p.previous, p.ties = t, p.ties || t == p.previous
 		return t, nil
 	}
 	return 0, fmt.Errorf("cannot read %s as a time: %w", record.Shorten(string(v.AppendJSON(nil)), 60), err)
@@ -84,8 +86,8 @@ func (p *Parser) instant(t time.Time, zoned bool) (int64, error) {
 		if _, actual := candidate.In(p.Zone).Zone(); actual != offset {
 			continue
 		}
-		// Of two passes the first, unless that is a clear step back from the record before.
-		if !found || p.previous != 0 && best < p.previous-int64(10*time.Minute) {
+		// Of two passes the first, unless that does not fit the record before.
+		if !found || p.previous != 0 && (best < p.previous-int64(10*time.Minute) || best == p.previous && !p.ties) {
 			best, found = candidate.UnixNano(), true
 		}
 	}

@@ -73,6 +73,16 @@ func TestARepeatedHourIsReadInOrder(t *testing.T) {
 	}
 }
 
+func TestARepeatedHourInHourlyData(t *testing.T) {
+	const one, two = "2026-10-25 01:00", "2026-10-25 02:00"
+	if got := parseAll(t, "", "Europe/Berlin", one, two, two); !strings.HasSuffix(got, "T00:00:00Z 2026-10-25T01:00:00Z") {
+		t.Errorf("one sensor: got %s", got)
+	}
+	if got := parseAll(t, "", "Europe/Berlin", one, one, two, two); !strings.HasSuffix(got, "T00:00:00Z 2026-10-25T00:00:00Z") {
+		t.Errorf("two sensors: got %s", got)
+	}
+}
+
 // FuzzScan holds the scanner to package time on RFC 3339.
 func FuzzScan(f *testing.F) {
 	f.Add("2012-02-22T16:46:28.9670320+00:00")

@@ -32,7 +32,7 @@ func CheckAggregated(n *settings.Node, in, result schema.Schema) (*Expression, [
 	if !ok || outer.checkQuotes(source) {
 		return &Expression{}, nil
 	}
-	if inner := (review{setting: n, in: in}); inner.checkAwkwardNames() {
+	if inner := (review{setting: n, in: in}); inner.checkBare() {
 		return &Expression{}, nil
 	}
 	var aggregates []Aggregate

@@ -19,7 +19,7 @@ func CheckValue(n *settings.Node, in schema.Schema) *Expression {
 		return &Expression{}
 	}
 	c := review{setting: n, in: in, mayBeText: true}
-	if c.checkQuotes(source) || c.checkAwkwardNames() {
+	if c.checkQuotes(source) || c.checkBare() {
 		return &Expression{}
 	}
 	return c.check(source)
@@ -29,7 +29,7 @@ func CheckValue(n *settings.Node, in schema.Schema) *Expression {
 func CheckCondition(n *settings.Node, in schema.Schema) *Expression {
 	source, ok := n.Value()
 	c := review{setting: n, in: in}
-	if !ok || c.checkAwkwardNames() {
+	if !ok || c.checkBare() {
 		return &Expression{}
 	}
 	e := c.check(source)
@@ -111,7 +111,11 @@ func (c *review) checkNode(node ast.Node) {
 		c.checkOperands(n)
 	case *ast.UnaryNode:
 		if t := c.typeOf(n.Node); (n.Operator == "!" || n.Operator == "not") && t != schema.Any && t != schema.Bool {
-			c.fail("", "%s applies to %s alone, which is %v; put the whole comparison in parentheses", n.Operator, n.Node, t)
+			fix := ""
+			if rest, leads := strings.CutPrefix(c.setting.Text, n.Operator); leads && !strings.ContainsAny(rest, "&|") && !strings.Contains(rest, " and ") && !strings.Contains(rest, " or ") {
+				fix = "not (" + strings.TrimSpace(rest) + ")"
+			}
+			c.fail(fix, "%s applies to %s alone, which is %v; put the whole comparison in parentheses", n.Operator, n.Node, t)
 		}
 	case *ast.CallNode:
 		c.checkCall(n)
@@ -146,6 +150,9 @@ func (c *review) checkField(name string) {
 		c.setting.Warnf("%s: no record seen has a field %q, so it is null; %s", c.setting.Name, name, spelling.Hint(name, c.in.Names()))
 	case isSlip:
 		c.fail(replaceField(c.setting.Text, name, near), "%s", c.in.Unheard(name))
+	case slices.Contains([]string{"true", "false", "none"}, strings.ToLower(name)):
+		word := strings.Replace(strings.ToLower(name), "none", "nil", 1)
+		c.fail(replaceToken(c.setting.Text, name, word), "there is no field %q; the value is spelt %s", name, word)
 	case c.mayBeText && plainWords.MatchString(c.setting.Text):
 		if !c.failed {
 			c.fail(quote(c.setting.Text), "%s; if you mean the text, it needs quotes of its own", c.in.Unheard(name))
@@ -183,11 +190,12 @@ func (c *review) checkCall(call *ast.CallNode) {
 		if c.misplaced != nil {
 			names = append(slices.Clone(aggregateNames), names...)
 		}
-		fix := ""
-		if near, ok := spelling.Nearest(name, names); ok {
-			fix = replaceToken(c.setting.Text, name, near)
+		// Short names are all near each other, as sin is to min.
+		if near, ok := spelling.Nearest(name, names); ok && (len(name) > 3 || strings.EqualFold(name, near)) {
+			c.fail(replaceToken(c.setting.Text, name, near), "there is no function %q; did you mean %q?", name, near)
+		} else {
+			c.fail("", "there is no function %q; see docs/expressions.md", name)
 		}
-		c.fail(fix, "there is no function %q; %s", name, spelling.Hint(name, names))
 	}
 }
 

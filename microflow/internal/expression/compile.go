@@ -51,10 +51,16 @@ func (ev *Evaluator) compile(t *tree) error {
 				return call(member, n.Node, n.Property)
 			}
 		case *ast.BinaryNode:
+			if span, ok := n.Right.(*ast.BinaryNode); ok && n.Operator == "in" && span.Operator == ".." {
+				return call(between, n.Left, span.Left, span.Right)
+			}
 			if fn, ok := operators[n.Operator]; ok {
 				return call(fn, n.Left, n.Right)
 			}
 		case *ast.BuiltinNode:
+			if n.Name == "round" && len(n.Arguments) == 2 {
+				return call(roundTo, n.Arguments...)
+			}
 			if fn, ok := replacedBuiltins[n.Name]; ok && len(n.Arguments) == 1 {
 				return call(fn, n.Arguments...)
 			}

@@ -31,6 +31,7 @@ var addedFunctions = map[string]function{
 // replacedBuiltins are those of the library that depend on the CPU, the host or map order.
 var replacedBuiltins = map[string]function{
 	"log2":     ofNumber(portable.Log2),
+	"string":   toString,
 	"int":      toInt,
 	"timezone": func(x ...any) (any, error) { return settings.LoadZone(fmt.Sprint(x[0])) },
 	"keys":     ofEntries(func(key, _ any) any { return key }),
@@ -70,6 +71,27 @@ func ofEntries(pick func(key, value any) any) function {
 		}
 		return picked, err
 	}
+}
+
+func toString(x ...any) (any, error) {
+	if x[0] == nil {
+		return nil, errors.New("string cannot take null")
+	}
+	return builtin.String(x[0]), nil
+}
+
+// roundTo is round(x, decimals).
+func roundTo(x ...any) (any, error) {
+	v, isNumber := number(x[0])
+	decimals, isWhole := x[1].(int)
+	if !isNumber || !isWhole || decimals < 0 || decimals > 15 {
+		return nil, errors.New("round takes a number, and from 0 to 15 decimals")
+	}
+	scale := math.Pow10(decimals)
+	if scaled := v.Float() * scale; math.Abs(scaled) < 1<<53 {
+		return math.Round(scaled) / scale, nil
+	}
+	return v.Float(), nil // it has no more decimals than that
 }
 
 func toInt(x ...any) (any, error) {

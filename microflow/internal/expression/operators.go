@@ -180,11 +180,6 @@ func looksNumeric(text string) bool {
 func in(needle, haystack any) (bool, error) {
 	list, ok := haystack.([]any)
 	if !ok {
-		if _, ints := haystack.([]int); ints {
-			if err := lookalike(needle, 0); err != nil {
-				return false, err
-			}
-		}
 		return runtime.In(needle, haystack), nil
 	}
 	var doubt error
@@ -198,4 +193,15 @@ func in(needle, haystack any) (bool, error) {
 		}
 	}
 	return false, doubt
+}
+
+// between is x in low..high. The library's range has only the whole numbers, and would lose 70.5.
+func between(x ...any) (any, error) {
+	v, vOK := number(x[0])
+	low, lowOK := number(x[1])
+	high, highOK := number(x[2])
+	if !vOK || !lowOK || !highOK {
+		return nil, errors.New("only a number can be in a range of numbers")
+	}
+	return record.CompareNumbers(low, v) <= 0 && record.CompareNumbers(v, high) <= 0, nil
 }

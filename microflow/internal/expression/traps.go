@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -13,8 +14,11 @@ import (
 // works out the corrected expression for what does not parse.
 
 var (
-	plainWords = regexp.MustCompile(`^[\pL\d_]+([ .-][\pL\d_]+)*$`)
-	oneWord    = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
+	plainWords         = regexp.MustCompile(`^[\pL\d_]+([ .-][\pL\d_]+)*$`)
+	oneWord            = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
+	wordStart, wordEnd = regexp.MustCompile(`^[\pL\d_]`), regexp.MustCompile(`[\pL\d_]$`)
+	// label is digits with marks between them, such as 3-1 or 12/2026.
+	label      = regexp.MustCompile(`^\d+([-/.]\d+)+$`)
 	quotedText = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|'(?:[^'\\\\]|\\\\.)*'|`[^`]*`")
 	// token is enough of the grammar to replace one part of a source that may not parse.
 	token = regexp.MustCompile(quotedText.String() + `|\.?[\pL_$][\pL\d_$]*|[\d.]+|[=!<>]+`)
@@ -57,46 +61,44 @@ func comparedWord(source, word string) bool {
 // checkQuotes reports level: "high", where YAML takes the quotes for itself.
 func (c *review) checkQuotes(source string) bool {
 	quoted := c.setting.Quoted && c.setting.Document().QuotesMatter
-	if !quoted || !oneWord.MatchString(source) && !looksNumeric(source) {
+	if !quoted || !oneWord.MatchString(source) && !looksNumeric(source) && !label.MatchString(source) {
 		return false
 	}
 	meaning := "the field named " + source
 	if spell(source) != source {
-		meaning = "the value " + source
+		meaning = "the value of " + source
 	}
 	c.fail(quote(source), "YAML removes these quotes, so this is %s and not text; "+
 		"for the text use two kinds of quotes, and otherwise none", meaning)
 	return true
 }
 
-// checkAwkwardNames reports a field such as flow-rate or Volume Flow that is written bare.
-func (c *review) checkAwkwardNames() bool {
+var bareDate = regexp.MustCompile(`\b\d{4}-\d\d-\d\d\b`)
+
+// checkBare reports what is written without quotes and so would be computed:
+// a date, or a field such as TT-101 or Volume Flow.
+func (c *review) checkBare() bool {
 	source := c.setting.Text
 	bare := quotedText.ReplaceAllStringFunc(source, func(text string) string { return strings.Repeat("\x00", len(text)) })
 	for _, field := range c.in.Fields {
-		at := strings.Index(bare, field.Name)
-		if at < 0 || oneWord.MatchString(field.Name) || looksNumeric(field.Name) || c.makesSense(field.Name) {
+		before, after, found := strings.Cut(bare, field.Name)
+		if !found || oneWord.MatchString(field.Name) || !strings.ContainsFunc(field.Name, unicode.IsLetter) ||
+			wordEnd.MatchString(before) || wordStart.MatchString(after) {
 			continue
 		}
-		c.fail(source[:at]+spell(field.Name)+source[at+len(field.Name):],
+		c.fail(source[:len(before)]+spell(field.Name)+source[len(source)-len(after):],
 			"the name %q has characters that mean something else here; write it with field()", field.Name)
 		return true
 	}
-	return false
-}
-
-// makesSense reports whether text is an expression over fields that exist.
-func (c *review) makesSense(text string) bool {
-	t, err := parse(text)
-	if err != nil {
-		return false
-	}
-	for _, name := range t.fields {
-		if _, found := c.in.Type(name); !found {
-			return false
+	if at := bareDate.FindStringIndex(bare); at != nil {
+		date := quote(source[at[0]:at[1]])
+		if len(source) > at[1]-at[0] {
+			date = "date(" + date + ")"
 		}
+		c.fail(source[:at[0]]+date+source[at[1]:], "without quotes a date is a subtraction; quote it")
+		return true
 	}
-	return true
+	return false
 }
 
 // checkBackticks reports `a name`, which is text here and a field in SQL.
@@ -137,8 +139,8 @@ func (c *review) failSyntax(err error) {
 		c.fail(native, "%s; the operators are ==, !=, <, <=, >, >=, and, or, not", cause(err))
 	case c.mayBeText && (plainWords.MatchString(source) || c.setting.Quoted && !strings.ContainsAny(source, `()"'`)):
 		c.fail(quote(source), "this is not an expression; if you mean the text, it needs quotes of its own")
-	case strings.Count(source, "(") > strings.Count(source, ")") && !c.setting.Quoted:
-		c.fail("", `%s; close the parenthesis, or quote the whole value if it has a "#", which starts a YAML comment`, cause(err))
+	case !c.setting.Quoted && (strings.Count(source, "(") > strings.Count(source, ")") || strings.ContainsAny(quotedText.ReplaceAllString(source, ""), `"'`)):
+		c.fail("", `%s; close the parenthesis or quote, or quote the whole value if it has a "#", which starts a YAML comment`, cause(err))
 	default:
 		c.fail("", "%s in %s; see docs/expressions.md", cause(err), source)
 	}

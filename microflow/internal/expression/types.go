@@ -34,10 +34,9 @@ func (c *review) typeOf(node ast.Node) schema.Type {
 	case *ast.BoolNode:
 		return schema.Bool
 	case *ast.UnaryNode:
-		if n.Operator == "!" || n.Operator == "not" {
-			return schema.Bool
+		if t := c.typeOf(n.Node); n.Operator == "-" || n.Operator == "+" || t == schema.Bool {
+			return t
 		}
-		return c.typeOf(n.Node)
 	case *ast.BinaryNode:
 		if n.Operator == "in" || slices.Contains(slices.Concat(comparisons, logical, textual), n.Operator) {
 			return schema.Bool
@@ -73,6 +72,8 @@ func (c *review) checkOperands(n *ast.BinaryNode) {
 	switch {
 	case slices.Contains(comparisons, n.Operator):
 		c.checkAlike(n.Operator, n.Left, n.Right, "compares")
+		c.checkTimeAgainstText(n.Operator, n.Left, n.Right)
+		c.checkTimeAgainstText(n.Operator, n.Right, n.Left)
 	case n.Operator == "+":
 		c.checkAlike(n.Operator, n.Left, n.Right, "adds")
 	case n.Operator == "in":
@@ -95,6 +96,19 @@ func (c *review) checkBoth(n *ast.BinaryNode, want schema.Type) {
 		if t := c.typeOf(side); t != schema.Any && t != want {
 			c.fail("", "%s needs %v on each side, and %s is %v; convert it, or set its type under the source's types", n.Operator, want, side, t)
 		}
+	}
+}
+
+func (c *review) checkTimeAgainstText(operator string, side, other ast.Node) {
+	if _, isText := other.(*ast.StringNode); !isText {
+		return
+	}
+	written := c.tree.written(other)
+	if call, ok := side.(*ast.CallNode); ok && calleeName(call) == "event_time" {
+		c.fail(replaceToken(c.setting.Text, written, "date("+written+")"), "event_time() is a time, and %s is text; convert it with date()", written)
+	} else if name := c.tree.fields[side]; name != "" && name == c.in.TimeField && operator != "==" && operator != "!=" {
+		c.setting.Warnf("%s: %s is compared as text, which is right only if both are spelt alike, year first; to compare times use event_time() and date(%s)",
+			c.setting.Name, name, written)
 	}
 }
 

@@ -54,6 +54,8 @@ type Sink interface {
 	Write(r *record.Record) error
 	// Flush writes out the buffer. An error stops the flow.
 	Flush() error
+	// End is called, after Flush, once the input is complete.
+	End() error
 	// Close flushes, and makes what was written durable.
 	io.Closer
 }
@@ -64,4 +66,6 @@ type Environment struct {
 	Stdin io.Reader
 	// Stdout takes whole lines, and is safe for concurrent use.
 	Stdout io.Writer
+	// Resuming says that a sink may find its own output from an earlier run.
+	Resuming bool
 }

@@ -51,6 +51,8 @@ type Schema struct {
 	Fields []Field
 	// Untimed names a source upstream that gives its records no event time.
 	Untimed string
+	// TimeField is the field that the event time was read from.
+	TimeField string
 	// Note adds to the remedy for an unknown field.
 	Note string
 }
@@ -98,7 +100,7 @@ func (s Schema) Unknown() Schema { return Schema{Untimed: s.Untimed} }
 
 // Only returns the schema of records with the same event times and just these of the fields.
 func (s Schema) Only(names ...string) Schema {
-	only := Schema{Known: true, Untimed: s.Untimed}
+	only := Schema{Known: true, Untimed: s.Untimed, TimeField: s.TimeField}
 	for _, name := range names {
 		t, _ := s.Type(name)
 		only.Fields = append(only.Fields, Field{name, t})

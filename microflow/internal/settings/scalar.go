@@ -143,13 +143,17 @@ func (n *Node) Duration(fallback, lowest time.Duration) time.Duration {
 		return fallback
 	}
 	var days int
-	rest := strings.ReplaceAll(text, " ", "")
+	rest, negative := strings.CutPrefix(strings.ReplaceAll(text, " ", ""), "-")
 	if match := leadingDays.FindStringSubmatch(rest); match != nil {
 		days, _ = strconv.Atoi(match[1])
 		rest = "0s" + rest[len(match[0]):]
 	}
 	value, err := time.ParseDuration(rest)
 	total := value + time.Duration(days)*day
+	tooLong := value.Abs() > maxDuration || total > maxDuration
+	if negative {
+		total = -total
+	}
 	switch {
 	case err != nil:
 		fix := ""
@@ -157,7 +161,7 @@ func (n *Node) Duration(fallback, lowest time.Duration) time.Duration {
 			fix = n.Rewritten(text + "s")
 		}
 		n.FailWith(fix, "%s must be a length of time with a unit, such as 500ms, 10s, 5m, 1h30m or 7d, not %q", n.Name, text)
-	case value > maxDuration || total > maxDuration:
+	case tooLong:
 		n.Failf("%s may be at most %dd", n.Name, maxDuration/day)
 	case total < lowest:
 		n.Failf("%s must be at least %v, not %s", n.Name, lowest, text)

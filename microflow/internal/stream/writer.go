@@ -14,7 +14,8 @@ type Writer struct {
 	topic Topic
 	key   []record.Field
 	// held is the last entry that was in the topic when the writer opened it.
-	held header
+	held  header
+	reach Progress
 	// latest describes the last record given; its header waits for a mark to carry.
 	latest  header
 	waiting bool
@@ -32,11 +33,17 @@ func NewWriter(ctx context.Context, topic Topic, key []string) (*Writer, error) 
 	if held.hasMark {
 		w.sent = held.mark
 	}
+	w.reach = Progress{held.number, w.sent}
+	if stamp := (record.Cutter{Rest: held.stamp}); len(held.stamp) > 0 {
+		last := record.Mark{Through: true}
+		stamp.Root(&last.Root)
+		w.reach.Mark.Raise(last)
+	}
 	return w, err
 }
 
-// Held returns how many records the topic had when it was opened.
-func (w *Writer) Held() uint64 { return w.held.number }
+// Held returns how far the topic reached when it was opened.
+func (w *Writer) Held() Progress { return w.reach }
 
 // Replaying reports whether the writer is still skipping what the topic has.
 func (w *Writer) Replaying() bool { return w.latest.number < w.held.number }

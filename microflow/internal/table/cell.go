@@ -10,9 +10,13 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// notation is how a table writes numbers. While the decimal mark is unknown, a
-// point is taken for it, and a number with a comma is refused.
-type notation struct{ decimal byte }
+// notation is how a column writes numbers. While the decimal mark is unknown, a point is taken for it.
+type notation struct {
+	decimal byte
+	// certain says that the mark was set, or proved by this column and not
+	// just by others. Only then can the other mark group thousands.
+	certain bool
+}
 
 // value types a cell by its looks.
 func (n notation) value(cell string) (record.Value, error) {
@@ -32,15 +36,16 @@ func (n notation) value(cell string) (record.Value, error) {
 	}
 	point, withPoint := respell(cell, '.')
 	comma, withComma := respell(cell, ',')
+	hasPoint, hasComma := strings.Contains(cell, "."), strings.Contains(cell, ",")
 	switch {
-	case n.decimal == ',' && withComma:
+	case n.decimal == ',' && withComma && (n.certain || !hasPoint):
 		return comma, nil
-	case withPoint && (n.decimal == '.' || n.decimal == 0 && !strings.Contains(cell, ",")):
+	case n.decimal != ',' && withPoint && (n.certain || !hasComma):
 		return point, nil
-	case !withPoint && !withComma:
+	case !withPoint && (!withComma || !hasComma): // an address such as 192.168.100.101 too
 		return record.Text(cell), nil
-	case n.decimal == 0:
-		return record.Value{}, fmt.Errorf(`the comma in %q may mark decimals or thousands; set decimal to "," or ".", or make the column a string under types`, cell)
+	case !n.certain:
+		return record.Value{}, fmt.Errorf(`the mark in %q may be for decimals or thousands; set decimal to "," or ".", or make the column a string under types`, cell)
 	}
 	return record.Value{}, fmt.Errorf("%q does not fit the decimal mark %q of the other numbers; correct it, set decimal, or make the column a string under types",
 		cell, string(n.decimal))

@@ -14,8 +14,10 @@ import (
 type csv struct {
 	lines     *lines
 	delimiter byte
-	notation  notation
-	shape     *record.Shape
+	notations []notation
+	// title is the first line that was taken for one, if any.
+	title string
+	shape *record.Shape
 	// asText marks the columns whose cells are never taken for numbers.
 	asText []bool
 	cells  []string
@@ -50,7 +52,7 @@ func (c *csv) read(row *Row) {
 		v := record.Text(cell)
 		if !c.asText[i] || cell == "" {
 			var err error
-			if v, err = c.notation.value(cell); err != nil {
+			if v, err = c.notations[i].value(cell); err != nil {
 				row.Err = fmt.Errorf("%s: %w", names[i], err)
 				return
 			}

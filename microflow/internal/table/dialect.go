@@ -32,15 +32,15 @@ func openCSV(in *lines, options Options) (*csv, error) {
 	names := options.Columns
 	if names == nil {
 		width, _ := usualWidth(sample, c.delimiter)
-		for len(sample) > 1 && isTitle(sample[0].text, c.delimiter, width) {
-			sample = sample[1:]
+		for !options.HeaderFirst && len(sample) > 1 && isTitle(sample[0].text, c.delimiter, width) {
+			c.title, sample = cmp.Or(c.title, sample[0].text), sample[1:]
 		}
 		header, _ := in.next()
 		for header.number < sample[0].number {
 			header, _ = in.next()
 		}
 		var err error
-		if names, err = c.readHeader(header); err != nil {
+		if names, err = c.readHeader(header, sample[1:]); err != nil {
 			return nil, fmt.Errorf("line %d: %w", header.number, err)
 		}
 		sample = sample[1:]
@@ -49,9 +49,9 @@ func openCSV(in *lines, options Options) (*csv, error) {
 	for _, name := range names {
 		c.asText = append(c.asText, options.Types[name] == "string")
 	}
-	c.notation = notation{decimal: options.Decimal}
-	if c.notation.decimal == 0 {
-		c.notation.decimal = c.findDecimal(sample)
+	c.notations = slices.Repeat([]notation{{options.Decimal, true}}, len(names))
+	if options.Decimal == 0 {
+		c.notations = c.findNotations(sample)
 	}
 	return c, nil
 }
@@ -123,7 +123,7 @@ func isTitle(text string, delimiter byte, width int) bool {
 
 var looksLikeReading = regexp.MustCompile(`^[-+]?\d+[.,]\d+([eE][-+]?\d+)?$|^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[T ]\d{1,2}:\d\d`)
 
-func (c *csv) readHeader(header line) ([]string, error) {
+func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 	row := Row{Text: header.text}
 	if header.tooLong {
 		return nil, errTooLong
@@ -132,7 +132,16 @@ func (c *csv) readHeader(header line) ([]string, error) {
 		return nil, errOpenQuote
 	}
 	names := slices.Clone(c.cells)
-	for len(names) > 1 && names[len(names)-1] == "" {
+	used := 1
+	for _, l := range rows {
+		cells, _ := splitCells(nil, l.text, c.delimiter)
+		for i, cell := range cells {
+			if cell != "" {
+				used = max(used, i+1)
+			}
+		}
+	}
+	for len(names) > used && names[len(names)-1] == "" {
 		names = names[:len(names)-1]
 	}
 	if slices.ContainsFunc(names, looksLikeReading.MatchString) || !slices.ContainsFunc(names, func(name string) bool { return !isNumber(name) }) {
@@ -150,30 +159,47 @@ func (c *csv) readHeader(header line) ([]string, error) {
 	return names, nil
 }
 
-// findDecimal returns the decimal mark that the sample proves, or 0.
-func (c *csv) findDecimal(sample []line) byte {
-	proofs := map[byte]int{}
+// findNotations gives each column the decimal mark that its cells prove, or else the one that the others' do.
+func (c *csv) findNotations(sample []line) []notation {
+	columns, all := make([]proofs, len(c.asText)), proofs{}
 	var cells []string
 	for _, l := range sample {
 		cells, _ = splitCells(cells[:0], l.text, c.delimiter)
-		for i, cell := range cells {
-			if i >= len(c.asText) || c.asText[i] {
-				continue
-			}
-			_, point := respell(cell, '.')
-			_, comma := respell(cell, ',')
-			if point && !comma {
-				proofs['.']++
-			} else if comma && !point {
-				proofs[',']++
+		for i, cell := range cells[:min(len(cells), len(columns))] {
+			if !c.asText[i] && mayBeNumber(cell) {
+				columns[i].add(cell)
 			}
 		}
 	}
+	for _, column := range columns {
+		all.point, all.comma = all.point+column.point, all.comma+column.comma
+	}
+	notations := make([]notation, len(columns))
+	for i, column := range columns {
+		notations[i] = notation{cmp.Or(column.mark(), all.mark()), column.mark() != 0}
+	}
+	return notations
+}
+
+// proofs counts the cells that are numbers with one decimal mark and not with the other.
+type proofs struct{ point, comma int }
+
+func (p *proofs) add(cell string) {
+	_, point := respell(cell, '.')
+	_, comma := respell(cell, ',')
+	if point && !comma {
+		p.point++
+	} else if comma && !point && strings.Contains(cell, ",") {
+		p.comma++
+	}
+}
+
+func (p proofs) mark() byte {
 	switch {
-	case proofs['.'] > 0 && proofs['.'] >= proofs[',']:
-		return '.'
-	case proofs[','] > 0:
+	case p.comma > p.point:
 		return ','
+	case p.point > 0:
+		return '.'
 	}
 	return 0
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Decimal byte
 	// Skip is the number of lines to ignore at the start.
 	Skip int
+	// HeaderFirst says that no title comes between those and the header.
+	HeaderFirst bool
 	// Columns names the cells of a table that has no header.
 	Columns []string
 	// Types forces the type of some fields, to one of TypeNames.
@@ -84,6 +86,14 @@ func (r *Reader) Header() []string {
 		return nil
 	}
 	return r.csv.shape.Names()
+}
+
+// Title returns the first line that was taken for a title above the header, if any was.
+func (r *Reader) Title() string {
+	if r.csv == nil {
+		return ""
+	}
+	return r.csv.title
 }
 
 // Ready reports whether Next will return without waiting for input.
