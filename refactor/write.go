@@ -8,8 +8,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/microflow/microflow/microflow"
 )
@@ -29,12 +32,15 @@ func Write(plan *microflow.Plan, dir string) error {
 	files := map[string]string{
 		topicList: topics.String(), "cut.dot": "// " + stamp + dot.draw(plan), "cut.mmd": "%% " + stamp + mermaid.draw(plan),
 	}
-	for _, m := range plan.Microflows {
-		text, err := plan.File(m.Name, dir)
-		if err != nil {
-			return err
-		}
-		files[m.Name+".yaml"] = "# " + stamp + string(text)
+	texts := make([][]byte, len(plan.Microflows))
+	if err := inParallel(len(texts), func(i int) (err error) {
+		texts[i], err = plan.File(plan.Microflows[i].Name, dir)
+		return err
+	}); err != nil {
+		return err
+	}
+	for i, m := range plan.Microflows {
+		files[m.Name+".yaml"] = "# " + stamp + string(texts[i])
 	}
 
 	stale, err := findStale(dir, files, stamp)
@@ -49,12 +55,18 @@ func Write(plan *microflow.Plan, dir string) error {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(files[name]), 0o666); err != nil {
-			return err
-		}
+	names := slices.Sorted(maps.Keys(files))
+	return inParallel(len(names), func(i int) error { return os.WriteFile(filepath.Join(dir, names[i]), []byte(files[names[i]]), 0o666) })
+}
+
+// inParallel does n pieces of work on all cores, since a cut may have thousands of files.
+func inParallel(n int, work func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		group.Go(func() error { return work(i) })
 	}
-	return nil
+	return group.Wait()
 }
 
 // topicList is bare names, for scripts. It has no stamp, and goes by that of cut.dot.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ func refactorCommand() *cobra.Command {
 		Example: "  microflow refactor flow.yaml --cut site --out build",
 		Args:    oneFile,
 		RunE: func(_ *cobra.Command, args []string) error {
+			debug.SetGCPercent(400) // the command is brief, and nearly all that it allocates lives to its end
 			flow, err := load(args[0])
 			if err != nil {
 				return err

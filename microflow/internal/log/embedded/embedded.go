@@ -47,11 +47,15 @@ func OpenScratch() (*Log, error) {
 }
 
 func open(files vfs.FS, dir, scratch string) (*Log, error) {
-	db, err := pebble.Open(dir, &pebble.Options{
+	options := &pebble.Options{
 		FS: files, DisableWAL: scratch != "", Logger: quiet{pebble.DefaultLogger}, CacheSize: 4 << 20,
 		// Pinned, so that a newer Pebble does not upgrade a directory unasked.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
-	})
+	}
+	if scratch != "" { // its entries are gone too soon to be worth compressing
+		options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	}
+	db, err := pebble.Open(dir, options)
 	if errors.Is(err, syscall.EAGAIN) {
 		return nil, fmt.Errorf("the log in %s is in use by another process; stop that one, or let them share Kafka", dir)
 	} else if err != nil {
