@@ -15,16 +15,21 @@ func TestContract(t *testing.T) {
 	logtest.Contract(t, func() (log.Log, error) { return Open(t.Context(), config) })
 }
 
-func TestTopicsNeverExpire(t *testing.T) {
+func newTopic(t *testing.T) (*Log, string) {
 	l, err := Open(t.Context(), Config{Brokers: logtest.Brokers(t)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
+	t.Cleanup(func() { _ = l.Close() })
 	topic := logtest.UniqueName()
 	if err := l.Create(t.Context(), topic); err != nil {
 		t.Fatal(err)
 	}
+	return l, topic
+}
+
+func TestTopicsNeverExpire(t *testing.T) {
+	l, topic := newTopic(t)
 	if _, _, err := l.Bounds(t.Context(), topic); err != nil { // waits until the broker knows it
 		t.Fatal(err)
 	}
@@ -42,15 +47,7 @@ func TestTopicsNeverExpire(t *testing.T) {
 }
 
 func TestAFailedEntryFailsSyncAndLaterAppends(t *testing.T) {
-	l, err := Open(t.Context(), Config{Brokers: logtest.Brokers(t)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	topic := logtest.UniqueName()
-	if err := l.Create(t.Context(), topic); err != nil {
-		t.Fatal(err)
-	}
+	l, topic := newTopic(t)
 	_ = l.Append(t.Context(), topic, []log.Entry{{Value: make([]byte, 2<<20)}}) // it may or may not have failed yet
 	if err := l.Sync(t.Context(), topic); !errors.Is(err, kerr.MessageTooLarge) {
 		t.Errorf("Sync: got %v", err)

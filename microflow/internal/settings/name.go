@@ -1,0 +1,24 @@
+package settings
+
+import (
+	"fmt"
+	"regexp"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
+
+// CheckName reports a name that could not be part of a topic's or a file's.
+func (n *Node) CheckName(what, name string) {
+	if err := CheckName(what, name); err != nil {
+		n.Failf("%v", err)
+	}
+}
+
+// CheckName returns an error for a name that could not be part of a topic's or a file's.
+func CheckName(what, name string) error {
+	if validName.MatchString(name) {
+		return nil
+	}
+	return fmt.Errorf("%q cannot name %s, since names become those of topics and files; "+
+		"use up to 64 ASCII letters, digits, _ and -, and no - at the start", name, what)
+}
