@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // containers and gateways often have no zone files
 ) // containers and gateways often have no zone files
 
 const (
