@@ -23,7 +23,7 @@ func numberOf(field *record.Field, r *record.Record) (x float64, ok bool, err er
 		return 0, false, err
 	case !v.IsNumber():
 		return 0, false, fmt.Errorf("%s is %s, not a number; filter such records out or convert the field",
-			field.Name, record.Shorten(string(v.AppendJSON(nil)), 60))
+			field.Name, v.Brief())
 	}
 	if x = v.Float(); math.Abs(x) > largest {
 		return 0, false, fmt.Errorf("%s is %g, and the limit is %g; filter such records out or scale the field", field.Name, x, largest)

@@ -85,7 +85,7 @@ func (f *feed) finish(ctx context.Context, err error) {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		err = nil
 	}
-	f.deliver(delivery{mark: record.Start(), last: true, err: err})
+	f.deliver(delivery{last: true, err: err})
 }
 
 // readTopic is the consumer vertex's work for one topic.

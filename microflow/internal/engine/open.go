@@ -15,7 +15,7 @@ import (
 )
 
 // open takes all that the pieces need. Sinks come last, since opening one
-// empties its file, and that should not happen to a run that cannot start.
+// may empty its file, and that should not happen to a run that cannot start.
 func (r *run) open(sources context.Context) error {
 	for _, step := range []func(context.Context) error{r.prepareTopics, r.openTopics, r.openSources, r.openMerges} {
 		if err := step(sources); err != nil {
@@ -45,17 +45,19 @@ func (r *run) topic(t *flow.Topic) stream.Topic {
 	return stream.Topic{Log: r.config.Log, Name: t.Name, Fingerprint: t.Fingerprint}
 }
 
-// journalTopic has no fingerprint: input is input whatever the flow, and a merge checks its own.
-func (r *run) journalTopic(p *piece, v *flow.Vertex) stream.Topic {
-	return stream.Topic{Log: r.config.Log, Name: p.Flow.JournalTopic(v)}
+// journalTopic returns a vertex's journal, if it needs one and a later run could use it.
+// It has no fingerprint: input is input whatever the flow, and a merge checks its own.
+func (r *run) journalTopic(p *piece, v *flow.Vertex) (stream.Topic, bool) {
+	return stream.Topic{Log: r.config.Log, Name: p.Flow.JournalTopic(v)}, r.config.Kept && v.NeedsJournal()
 }
 
-// openJournal returns nil if the vertex needs none, or no later run could use it.
+// openJournal returns nil if the vertex has none.
 func (r *run) openJournal(ctx context.Context, p *piece, v *flow.Vertex) (*stream.Journal, error) {
-	if !r.config.Kept || !v.NeedsJournal() {
+	topic, ok := r.journalTopic(p, v)
+	if !ok {
 		return nil, nil
 	}
-	journal, err := stream.OpenJournal(ctx, r.journalTopic(p, v))
+	journal, err := stream.OpenJournal(ctx, topic)
 	if err == nil {
 		p.closers = append(p.closers, journal)
 	}
@@ -74,7 +76,7 @@ func (r *run) prepareTopics(ctx context.Context) error {
 			names, owned = append(names, t.Name), append(owned, r.topic(t))
 		}
 		for _, v := range p.Vertices {
-			if journal := r.journalTopic(p, v); r.config.Kept && v.NeedsJournal() {
+			if journal, ok := r.journalTopic(p, v); ok {
 				names, owned = append(names, journal.Name), append(owned, journal)
 			}
 		}

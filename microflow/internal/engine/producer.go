@@ -8,7 +8,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
-// thinnedEvery is the longest that a topic between sites holds back its newest mark.
+// thinnedEvery is the least time between two marks that a topic between sites sends by themselves.
 const thinnedEvery = 500 * time.Millisecond
 
 // producer is the producer vertex's work for one topic.

@@ -35,7 +35,7 @@ func (p *Parser) Parse(v record.Value) (int64, error) {
 		p.previous, p.ties = t, p.ties || t == p.previous
 		return t, nil
 	}
-	return 0, fmt.Errorf("cannot read %s as a time: %w", record.Shorten(string(v.AppendJSON(nil)), 60), err)
+	return 0, fmt.Errorf("cannot read %s as a time: %w", v.Brief(), err)
 }
 
 var (

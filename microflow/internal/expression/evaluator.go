@@ -77,7 +77,7 @@ func (ev *Evaluator) Eval(r *record.Record) (record.Value, error) {
 func (ev *Evaluator) Test(r *record.Record) (bool, error) {
 	v, err := ev.Eval(r)
 	if err == nil && v.Kind() != record.KindBool {
-		err = fmt.Errorf("%s gives %s, not true or false; compare it with something", ev.source, show(v))
+		err = fmt.Errorf("%s gives %s, not true or false; compare it with something", ev.source, v.Brief())
 	}
 	return v.IsTrue(), err
 }
@@ -106,7 +106,7 @@ func (ev *Evaluator) explain(err error, r *record.Record) error {
 	remedy := ""
 	for _, field := range ev.fields {
 		if v, ok := field.Lookup(r); ok {
-			values = append(values, field.Name+" is "+show(v))
+			values = append(values, field.Name+" is "+v.Brief())
 			if v.IsNull() {
 				remedy = fmt.Sprintf("; give it a default with (%s ?? 0), or filter on %[1]s != nil", spell(field.Name))
 			}
@@ -126,5 +126,3 @@ func cause(err error) string {
 	}
 	return err.Error()
 }
-
-func show(v record.Value) string { return record.Shorten(string(v.AppendJSON(nil)), 60) }

@@ -12,7 +12,8 @@ import (
 // checkPaths reports a sink that would destroy the flow's own input, or another sink's output.
 func (l *loader) checkPaths() {
 	owners := map[string]string{identity(l.doc.File): "the flow file itself"}
-	var globs []*Vertex
+	type glob struct{ pattern, vertex string }
+	var globs []glob
 	var stdin, stdout *Vertex
 	for _, v := range l.Vertices {
 		switch {
@@ -22,9 +23,10 @@ func (l *loader) checkPaths() {
 		case v.Path == operator.StandardStream:
 			stdin = v
 		default:
-			owners[identity(v.Path)] = fmt.Sprintf("the input of %q", v.Name)
+			path := identity(v.Path)
+			owners[path] = fmt.Sprintf("the input of %q", v.Name)
 			if strings.ContainsAny(v.Path, "*?[") {
-				globs = append(globs, v)
+				globs = append(globs, glob{path, v.Name})
 			}
 		}
 	}
@@ -42,8 +44,8 @@ func (l *loader) checkPaths() {
 		}
 		path := identity(v.Path)
 		for _, source := range globs {
-			if matches, _ := filepath.Match(identity(source.Path), path); matches {
-				owners[path] = fmt.Sprintf("among the inputs of %q", source.Name)
+			if matches, _ := filepath.Match(source.pattern, path); matches {
+				owners[path] = fmt.Sprintf("among the inputs of %q", source.vertex)
 			}
 		}
 		if owner, taken := owners[path]; taken {

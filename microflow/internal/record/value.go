@@ -97,6 +97,9 @@ func (v Value) String() string {
 	return string(v.AppendJSON(nil))
 }
 
+// Brief returns the start of the value as JSON, for a message.
+func (v Value) Brief() string { return Shorten(string(v.AppendJSON(nil)), 60) }
+
 // Clone returns a copy that is fit to keep in state. A value that was read
 // shares its bytes with its whole batch, and would keep that alive.
 func (v Value) Clone() Value {

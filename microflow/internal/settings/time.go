@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // containers and gateways often have no zone files
-) // containers and gateways often have no zone files
+)
 
 const (
 	day         = 24 * time.Hour

@@ -14,7 +14,8 @@ type Writer struct {
 	topic Topic
 	key   []record.Field
 	// held is the last entry that was in the topic when the writer opened it.
-	held  header
+	held header
+	// reach also counts the root of its record, which may have further records to come.
 	reach Progress
 	// latest describes the last record given; its header waits for a mark to carry.
 	latest  header

@@ -34,15 +34,15 @@ func (n notation) value(cell string) (record.Value, error) {
 	if !mayBeNumber(cell) {
 		return record.Text(cell), nil
 	}
-	point, withPoint := respell(cell, '.')
-	comma, withComma := respell(cell, ',')
-	hasPoint, hasComma := strings.Contains(cell, "."), strings.Contains(cell, ",")
-	switch {
-	case n.decimal == ',' && withComma && (n.certain || !hasPoint):
-		return comma, nil
-	case n.decimal != ',' && withPoint && (n.certain || !hasComma):
-		return point, nil
-	case !withPoint && (!withComma || !hasComma): // an address such as 192.168.100.101 too
+	decimal, thousands := byte('.'), ","
+	if n.decimal == ',' {
+		decimal, thousands = ',', "."
+	}
+	if v, ok := respell(cell, decimal); ok && (n.certain || !strings.Contains(cell, thousands)) {
+		return v, nil
+	}
+	switch _, withComma := respell(cell, ','); {
+	case !isNumber(cell) && (!withComma || !strings.Contains(cell, ",")): // an address such as 192.168.100.101 too
 		return record.Text(cell), nil
 	case !n.certain:
 		return record.Value{}, fmt.Errorf(`the mark in %q may be for decimals or thousands; set decimal to "," or ".", or make the column a string under types`, cell)

@@ -132,17 +132,11 @@ func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 		return nil, errOpenQuote
 	}
 	names := slices.Clone(c.cells)
-	used := 1
-	for _, l := range rows {
-		cells, _ := splitCells(nil, l.text, c.delimiter)
-		for i, cell := range cells {
-			if cell != "" {
-				used = max(used, i+1)
-			}
+	if names[len(names)-1] == "" {
+		used := c.usedColumns(rows)
+		for len(names) > used && names[len(names)-1] == "" {
+			names = names[:len(names)-1]
 		}
-	}
-	for len(names) > used && names[len(names)-1] == "" {
-		names = names[:len(names)-1]
 	}
 	if slices.ContainsFunc(names, looksLikeReading.MatchString) || !slices.ContainsFunc(names, func(name string) bool { return !isNumber(name) }) {
 		return nil, fmt.Errorf("this looks like data and not a header: %s; if there is no header, name the %d columns with columns: [a, b, …]",
@@ -157,6 +151,20 @@ func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 		return nil, fmt.Errorf("two columns are named %q; rename one, or set skip: %d and name them all with columns", name, header.number)
 	}
 	return names, nil
+}
+
+// usedColumns counts the columns up to the last that some row fills, and at least one.
+func (c *csv) usedColumns(rows []line) int {
+	used := 1
+	for _, l := range rows {
+		cells, _ := splitCells(nil, l.text, c.delimiter)
+		for i, cell := range cells {
+			if cell != "" {
+				used = max(used, i+1)
+			}
+		}
+	}
+	return used
 }
 
 // findNotations gives each column the decimal mark that its cells prove, or else the one that the others' do.
