@@ -81,6 +81,7 @@ func TestNothingIsSilentlyWrong(t *testing.T) {
 		`len(1..big)`:                       `memory budget`,
 		`reduce(1..60, #acc + #acc, state)`: `longer than a record`,
 		`groupBy(["NaN"], float(#))`:        `NaN for a name`,
+		`let span = 30..40; code in span`:   `the text "32" never equals a number`,
 		`now()`:                             `another result on replay`,
 		`event_time().Local()`:              `depend on the node`,
 		`timezone("Local")`:                 `depend on the node`,

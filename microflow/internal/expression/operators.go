@@ -180,6 +180,11 @@ func looksNumeric(text string) bool {
 func in(needle, haystack any) (bool, error) {
 	list, ok := haystack.([]any)
 	if !ok {
+		if _, ints := haystack.([]int); ints { // a range that is not written right after "in"
+			if err := lookalike(needle, 0); err != nil {
+				return false, err
+			}
+		}
 		return runtime.In(needle, haystack), nil
 	}
 	var doubt error
