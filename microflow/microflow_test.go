@@ -120,7 +120,7 @@ func TestACutMustCoverTheFlowOnce(t *testing.T) {
 // Each package may import only those of its own layer and below.
 func TestImportsPointOneWay(t *testing.T) {
 	const module = "github.com/microflow/microflow/"
-	layers := map[string]int{"microflow": 1, "refactor": 2, "cmd": 3, "benchmarks": 3}
+	layers := map[string]int{"statestore": 1, "microflow": 2, "refactor": 3, "cmd": 4, "benchmarks": 4}
 	top := func(path string) string { return strings.Split(strings.TrimPrefix(path, module), "/")[0] }
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
 	must(t, err)

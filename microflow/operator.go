@@ -2,6 +2,7 @@ package microflow
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -22,7 +23,10 @@ type Operator struct{ spec operator.Spec }
 //
 // The results are those of the uncut flow only if process is pure: it may not
 // use the clock, random numbers, map order, or anything kept outside State.
-// Keep State to what encoding/json can write and read back.
+//
+// State is checkpointed with encoding/json, and must come back from that as it
+// was. Load refuses one with an unexported field or an interface in it. A change
+// of the settings keeps it, and a change of its fields does not.
 func NewOperator[Settings, State any](
 	name string, process func(settings Settings, state *State, in Record, emit func(Record)) error,
 ) Operator {
@@ -34,8 +38,12 @@ func NewOperator[Settings, State any](
 				s.Settings.Failf("%s: %v", name, err)
 			}
 		}
+		layout, err := describeState(reflect.TypeFor[State](), "State", map[reflect.Type]bool{})
+		if err != nil {
+			s.Settings.Failf("the state of %s would not survive a checkpoint: %v", name, err)
+		}
 		return operator.Definition{
-			Outputs: operator.MainOutput(s.Input.Unknown()), Keyed: true, Many: true,
+			Outputs: operator.MainOutput(s.Input.Unknown()), Keyed: true, Many: true, State: jsonState[State]{}, Meaning: layout,
 			NewProcessor: func() operator.Processor {
 				return &added[State]{process: func(state *State, in Record, emit func(Record)) error { return process(config, state, in, emit) }}
 			},
@@ -45,12 +53,11 @@ func NewOperator[Settings, State any](
 
 type added[State any] struct {
 	process func(*State, Record, func(Record)) error
-	state   operator.State[State]
 	setters setters
 }
 
 func (a *added[State]) Process(c operator.Context, r *record.Record) error {
-	return a.process(a.state.Get(c), Record{fields: r.Clone(), setters: &a.setters}, func(out Record) {
+	return a.process(c.State().(*State), Record{fields: r.Clone(), setters: &a.setters}, func(out Record) {
 		out.fields.Shape, out.fields.Time = cmp.Or(out.fields.Shape, noFields), r.Time
 		if out.err != nil {
 			c.Fail(r, out.err)

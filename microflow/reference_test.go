@@ -30,15 +30,20 @@ func TestOperatorReference(t *testing.T) {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", setting.Name, cmp.Or(setting.Default, "required"), setting.Doc)
 		}
 		example := spec.Example
-		fmt.Fprintf(&page, "\n```yaml\n%s\n```\n\n", example.Vertex)
+		fmt.Fprintf(&page, "\n```yaml\n%s\n```\n", example.Vertex)
 		if example.Input != "" {
-			fmt.Fprintf(&page, "Input:\n\n```csv\n%s```\n\n", example.Input)
+			fmt.Fprintf(&page, "\nInput:\n\n```csv\n%s```\n", example.Input)
+		}
+		if example.NeedsService {
+			_, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", "pump\nP1\n")
+			must(t, err)
+			continue
 		}
 		label := "Output"
 		if example.Output != "" {
 			label += " `" + example.Output + "`"
 		}
-		fmt.Fprintf(&page, "%s:\n\n```\n%s```\n", label, runExample(t, spec))
+		fmt.Fprintf(&page, "\n%s:\n\n```\n%s```\n", label, runExample(t, spec))
 	}
 	got := "<!-- Generated from the operators' declarations by: go test ./microflow -run Reference -update -->\n# Operators\n\n" +
 		strings.Join(links, " · ") + "\n\nEvery vertex also has the output `errors`; see [Flows](flows.md#bad-records).\n" + page.String()
@@ -50,7 +55,7 @@ func TestOperatorReference(t *testing.T) {
 	}
 }
 
-func runExample(t *testing.T, spec operator.Spec) string {
+func exampleFlow(spec operator.Spec) string {
 	text := "name: example\nvertices:\n  it:\n    " + strings.ReplaceAll(spec.Example.Vertex, "\n", "\n    ") + "\n"
 	if spec.Role != operator.RoleSource {
 		text += "    from: in\n  in:\n    read_file:\n      path: in.csv\n"
@@ -61,7 +66,11 @@ func runExample(t *testing.T, spec operator.Spec) string {
 	if spec.Role != operator.RoleSink {
 		text += fmt.Sprintf("  out: {from: %s, write_file: {path: '-'}}\n", flow.Ref{Vertex: "it", Output: spec.Example.Output})
 	}
-	example, err := load(t, nil, "flow.yaml", text, "in.csv", spec.Example.Input)
+	return text
+}
+
+func runExample(t *testing.T, spec operator.Spec) string {
+	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input)
 	must(t, err)
 	out, report := run(t, example, false)
 	if out == "" || len(report.Rejections) > 0 {

@@ -9,17 +9,20 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/engine"
+	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/log/embedded"
 	"github.com/microflow/microflow/microflow/internal/log/kafka"
 )
 
-// Options says where a run keeps its topics. With neither DataDir nor Brokers
-// they are temporary. With either, a later run resumes: it reads its sources
-// again, and checks instead of writing what the topics already hold.
+// Options says where a run keeps its topics and checkpoints. With neither DataDir
+// nor Brokers nothing is kept. With either, a later run resumes from the last checkpoints.
 type Options struct {
 	// DataDir holds the embedded log, unless there are Brokers, and the rejected records.
 	DataDir string
@@ -28,8 +31,21 @@ type Options struct {
 	// TLS and SASL apply to the brokers.
 	TLS  *tls.Config
 	SASL SASL
-	// Fresh first empties the topics that the run writes.
-	Fresh bool
+	// Fresh starts the flow over. DiscardState lets a change of the flow lose state that it cannot keep.
+	Fresh, DiscardState bool
+	// TakeOver relieves a copy that is running on the same Brokers, once this one has caught up.
+	// Standby waits beside it, up to date, until it dies or stops.
+	TakeOver, Standby bool
+	// Shards, if set, has the numbers, from 0, of the only shards to run of the vertices
+	// with parallel. All other vertices go with shard 0.
+	Shards []int
+
+	// StateMemory is about how many bytes of state stay in memory; the default is 256 MiB.
+	// BacklogLimit is how many may wait in a topic or a merge before sources wait; the default is 1 GiB.
+	// RestoreRate is the most that a restore reads in a second; the default is no limit.
+	StateMemory, BacklogLimit, RestoreRate int64
+	// CheckpointEvery is the time between checkpoints; the default is a second.
+	CheckpointEvery time.Duration
 
 	// Stdin and Stdout stand for the path "-". They default to the process's.
 	Stdin  io.Reader
@@ -48,7 +64,8 @@ type SASL struct {
 }
 
 // Report is what a run did. Its fields are Microflows ([]Stats), Rejections,
-// and Stopped, which says that the context ended before the input did.
+// Stopped, which says that the context ended before the input did, and
+// Relieved, which says that another copy or the next generation has taken over.
 type Report = engine.Report
 
 // Stats is what one micro-workflow has done. Its fields are Name; the counts
@@ -65,19 +82,11 @@ type Rejection = engine.Rejection
 // ends. If ctx ends first, the sources stop and what they have read is passed
 // through, but open windows give no result. The report is nil if the run could not start.
 func (p *Plan) Run(ctx context.Context, options Options) (report *Report, err error) {
-	config := engine.Config{
-		Kept: options.DataDir != "" || len(options.Brokers) > 0, Shared: len(options.Brokers) > 0, Fresh: options.Fresh, DataDir: options.DataDir,
-		Stdin: options.Stdin, Stdout: options.Stdout, Progress: options.Progress, Notify: options.Notify,
+	config, err := options.config(ctx)
+	if err == nil && !config.Kept {
+		config.Log, err = p.openScratchLog()
 	}
-	if config.Stdin == nil {
-		config.Stdin = os.Stdin
-	}
-	if config.Stdout == nil {
-		config.Stdout = os.Stdout
-	}
-	config.Stdout = &lockedWriter{out: config.Stdout}
-
-	if config.Log, err = p.openLog(ctx, options); err == nil {
+	if err == nil {
 		report, err = engine.Run(ctx, p.pieces, config)
 		if config.Log != nil {
 			err = cmp.Or(err, config.Log.Close())
@@ -89,28 +98,60 @@ func (p *Plan) Run(ctx context.Context, options Options) (report *Report, err er
 	return report, err
 }
 
-// openLog returns nil for a run that needs no log.
-func (p *Plan) openLog(ctx context.Context, options Options) (log.Log, error) {
-	if options.DataDir != "" {
-		if err := os.MkdirAll(options.DataDir, 0o777); err != nil {
-			return nil, fmt.Errorf("%w; choose a data directory that can be written", err)
+// config opens the log, if one is kept.
+func (o Options) config(ctx context.Context) (config engine.Config, err error) {
+	if o.Stdin == nil {
+		o.Stdin = os.Stdin
+	}
+	if o.Stdout == nil {
+		o.Stdout = os.Stdout
+	}
+	config = engine.Config{
+		Kept: o.DataDir != "" || len(o.Brokers) > 0, Shared: len(o.Brokers) > 0, DataDir: o.DataDir,
+		Fresh: o.Fresh, DiscardState: o.DiscardState, Shards: o.Shards,
+		StateMemory: o.StateMemory, BacklogLimit: o.BacklogLimit, RestoreRate: o.RestoreRate, CheckpointEvery: o.CheckpointEvery,
+		Stdin: o.Stdin, Stdout: &lockedWriter{out: o.Stdout},
+		Progress: o.Progress, Notify: o.Notify,
+		Kafka: kafka.Config{Brokers: o.Brokers, TLS: o.TLS, Notify: o.Notify, Mechanism: o.SASL.Mechanism, User: o.SASL.User, Password: o.SASL.Password},
+	}
+	switch {
+	case (o.TakeOver || o.Standby || o.Shards != nil) && !config.Shared:
+		return config, ErrNeedsBrokers
+	case o.Standby && (o.TakeOver || o.Fresh):
+		return config, errors.New("a standby neither takes over nor starts over; choose one")
+	case min(o.StateMemory, o.BacklogLimit, o.RestoreRate, int64(o.CheckpointEvery)) < 0:
+		return config, errors.New("sizes and times must not be negative")
+	case o.TakeOver:
+		config.Mode = control.TakeOver
+	case o.Standby:
+		config.Mode = control.Standby
+	}
+	if o.DataDir != "" {
+		if err := os.MkdirAll(o.DataDir, 0o777); err != nil {
+			return config, fmt.Errorf("%w; choose a data directory that can be written", err)
 		}
 	}
+	if config.Shared {
+		config.Log, err = kafka.Open(ctx, config.Kafka)
+	} else if config.Kept {
+		config.Log, err = embedded.Open(filepath.Join(o.DataDir, "log"))
+	}
+	return config, err
+}
+
+// openScratchLog returns nil for a run that needs no log.
+func (p *Plan) openScratchLog() (log.Log, error) {
 	switch first := p.pieces[0]; {
-	case len(options.Brokers) > 0:
-		return kafka.Open(ctx, kafka.Config{
-			Brokers: options.Brokers, TLS: options.TLS, Notify: options.Notify,
-			Mechanism: options.SASL.Mechanism, User: options.SASL.User, Password: options.SASL.Password,
-		})
-	case options.DataDir != "":
-		return embedded.Open(filepath.Join(options.DataDir, "log"))
 	case first.Flow.Generated != nil && len(first.Reads)+len(first.Writes) > 0:
 		return nil, ErrNeedsLog
-	case len(p.Topics) > 0:
+	case len(p.Topics) > 0 || slices.ContainsFunc(first.Flow.Vertices, func(v *flow.Vertex) bool { return v.Shards > 1 }):
 		return embedded.OpenScratch()
 	}
 	return nil, nil
 }
+
+// ErrNeedsBrokers says that TakeOver, Standby or Shards was set with no Brokers.
+var ErrNeedsBrokers = errors.New("copies and shards in several processes meet on Kafka, since an embedded log serves only one")
 
 // ErrNeedsLog says that one micro-workflow's file was run with nowhere to meet the others.
 var ErrNeedsLog = errors.New("this micro-workflow shares topics with others, and so needs brokers or a data directory")

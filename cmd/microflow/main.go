@@ -2,6 +2,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +37,7 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(checkCommand(), refactorCommand(), runCommand())
+	root.AddCommand(checkCommand(), refactorCommand(), runCommand(), stateCommand())
 
 	var problems microflow.Problems
 	switch err := root.Execute(); {
@@ -95,6 +96,14 @@ func printResult(text string) error {
 		return failure{err}
 	}
 	return nil
+}
+
+func printJSON(value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return failure{err}
+	}
+	return printResult(string(text) + "\n")
 }
 
 // align lays out rows of cells in columns.

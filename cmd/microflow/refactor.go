@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"runtime/debug"
 
@@ -44,11 +43,7 @@ func refactorCommand() *cobra.Command {
 			if !asJSON {
 				return printResult(refactor.Summary(plan))
 			}
-			text, err := json.MarshalIndent(plan, "", "  ")
-			if err != nil {
-				return failure{err}
-			}
-			return printResult(string(text) + "\n")
+			return printJSON(plan)
 		},
 	}
 	addCutFlag(cmd, &method, refactor.Level)

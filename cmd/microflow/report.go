@@ -9,7 +9,7 @@ import (
 	"github.com/microflow/microflow/microflow"
 )
 
-func printReport(report *microflow.Report, elapsed time.Duration, succeeded bool) {
+func printReport(report *microflow.Report, elapsed time.Duration, succeeded, kept bool) {
 	rows := [][]string{{"MICRO-WORKFLOW", "IN", "OUT", "LATE", "FAILED", "LATENCY P50", "P99", "MAX"}}
 	for _, s := range report.Microflows {
 		rows = append(rows, []string{
@@ -30,6 +30,10 @@ func printReport(report *microflow.Report, elapsed time.Duration, succeeded bool
 		say("warning: %s went to %s; %s\n    the first: %s", records, r.Output, where, r.First)
 	}
 	switch {
+	case succeeded && report.Stopped && kept:
+		say("stopped after %s; the same command resumes", brief(elapsed))
+	case succeeded && report.Relieved:
+		say("handed over after %s", brief(elapsed))
 	case succeeded && report.Stopped:
 		say("stopped after %s; open windows, and records that wait in a merge, gave no result", brief(elapsed))
 	case succeeded:

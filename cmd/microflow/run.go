@@ -23,15 +23,18 @@ func runCommand() *cobra.Command {
 		Use:   "run FLOW",
 		Short: "Cut and run a flow, or run one micro-workflow's file",
 		Long: "Runs a flow's micro-workflows in this process until the input ends or Ctrl-C.\n" +
-			"Their topics are temporary, unless --data-dir or --brokers keeps them; then the\n" +
-			"same command resumes.",
+			"With --data-dir or --brokers it keeps checkpoints, and the same command resumes.\n" +
+			"If the flow or its cut has changed, the vertices keep what state they can.",
 		Example: "  microflow run flow.yaml\n" +
 			"  microflow run flow.yaml --cut each --brokers 127.0.0.1:9092\n" +
-			"  microflow run build/detect.yaml --brokers 127.0.0.1:9092",
+			"  microflow run build/detect.yaml --brokers 127.0.0.1:9092\n" +
+			"  microflow run build/detect.yaml --brokers 127.0.0.1:9092 --take-over",
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := kafka.apply(&options); err != nil {
 				return err
+			} else if options.CheckpointEvery < time.Millisecond {
+				return errors.New("--checkpoint-every must be at least 1ms")
 			}
 			flow, err := load(args[0])
 			if err != nil {
@@ -45,8 +48,19 @@ func runCommand() *cobra.Command {
 		},
 	}
 	addCutFlag(cmd, &method, refactor.None)
-	cmd.Flags().StringVar(&options.DataDir, "data-dir", "", "keep the embedded log and rejected records in this `directory`")
-	cmd.Flags().BoolVar(&options.Fresh, "fresh", false, "empty the topics that this run writes, and start over")
+	flags := cmd.Flags()
+	flags.StringVar(&options.DataDir, "data-dir", "", "keep the embedded log, spilled state and rejected records in this `directory`")
+	flags.BoolVar(&options.Fresh, "fresh", false, "drop the flow's state, and start over")
+	flags.BoolVar(&options.DiscardState, "discard-state", false, "let a change of the flow drop the state that it cannot keep")
+	flags.BoolVar(&options.TakeOver, "take-over", false, "catch up with the copy that is running, and relieve it")
+	flags.BoolVar(&options.Standby, "standby", false, "keep up with the copy that is running, and take over if it dies or stops")
+	flags.IntSliceVar(&options.Shards, "shard", nil, "run only these `numbers` of the vertices with parallel; all other vertices go with 0")
+	flags.Var(size{&options.StateMemory, "256MB"}, "state-memory", "keep about this much state in memory, and the rest on disk")
+	flags.Var(size{&options.BacklogLimit, "1GB"}, "backlog-limit", "make sources wait while a topic or a merge has this much unread")
+	flags.Var(size{&options.RestoreRate, ""}, "restore-rate", "read at most this much of a checkpoint in a second")
+	flags.DurationVar(&options.CheckpointEvery, "checkpoint-every", time.Second, "the `time` between checkpoints")
+	cmd.MarkFlagsMutuallyExclusive("standby", "take-over")
+	cmd.MarkFlagsMutuallyExclusive("standby", "fresh")
 	kafka.add(cmd)
 	return cmd
 }
@@ -68,13 +82,15 @@ func run(ctx context.Context, plan *microflow.Plan, options microflow.Options) e
 	report, err := plan.Run(ctx, options)
 	screen.clear()
 	if report != nil {
-		printReport(report, time.Since(start), err == nil)
+		printReport(report, time.Since(start), err == nil, options.DataDir != "" || options.Brokers != nil)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.EPIPE):
 		return failure{errors.New("an output was closed by its reader, so the run ended early, and any other output is incomplete")}
+	case errors.Is(err, microflow.ErrNeedsBrokers):
+		return fmt.Errorf("%w; add --brokers HOST:PORT", err)
 	case errors.Is(err, microflow.ErrNeedsLog):
 		return fmt.Errorf("%w; add --brokers HOST:PORT, or run the whole flow", err)
 	}

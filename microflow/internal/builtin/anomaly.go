@@ -41,7 +41,7 @@ func buildAnomaly(s *operator.Setup) operator.Definition {
 	out := s.Input.With("expected", schema.Number).With("score", schema.Number)
 	return operator.Definition{
 		Outputs: []operator.Output{{Schema: out}, {Name: "normal", Schema: out, Optional: true}},
-		Keyed:   true,
+		Keyed:   true, State: operator.Coded((*baseline).code), Meaning: template.field.Name,
 		NewProcessor: func() operator.Processor {
 			a := template
 			a.expected, a.score = record.NewSetter("expected"), record.NewSetter("score")
@@ -56,7 +56,6 @@ type anomaly struct {
 	warmup, memory          int64
 
 	expected, score *record.Setter
-	baselines       operator.State[baseline]
 	out             record.Record
 }
 
@@ -65,6 +64,12 @@ type anomaly struct {
 type baseline struct {
 	count          int64
 	mean, variance float64
+}
+
+func (b *baseline) code(c *operator.Coder) {
+	c.Int("count", &b.count)
+	c.Float("mean", &b.mean)
+	c.Float("variance", &b.variance)
 }
 
 func (b *baseline) learn(x float64, memory int64) {
@@ -82,7 +87,7 @@ func (a *anomaly) Process(c operator.Context, r *record.Record) error {
 	if !ok {
 		return err
 	}
-	b := a.baselines.Get(c)
+	b := c.State().(*baseline)
 	output, expected, score := normal, record.Value{}, record.Value{}
 	if b.count > 0 {
 		expected = record.Float(b.mean)

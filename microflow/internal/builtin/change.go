@@ -20,7 +20,8 @@ var changeSpec = operator.Spec{
 		fieldType, _ := s.Input.Type(name)
 		return operator.Definition{
 			Outputs: operator.MainOutput(s.Input.With("previous", fieldType)),
-			Keyed:   true,
+			Keyed:   true, Meaning: name,
+			State: operator.Coded(func(last *record.Value, c *operator.Coder) { c.Value("last", last) }),
 			NewProcessor: func() operator.Processor {
 				return &change{field: record.Field{Name: name}, previous: record.NewSetter("previous")}
 			},
@@ -31,7 +32,6 @@ var changeSpec = operator.Spec{
 type change struct {
 	field    record.Field
 	previous *record.Setter
-	last     operator.State[record.Value]
 	out      record.Record
 }
 
@@ -40,7 +40,7 @@ func (p *change) Process(c operator.Context, r *record.Record) error {
 	if err != nil || v.IsNull() {
 		return err
 	}
-	last := p.last.Get(c)
+	last := c.State().(*record.Value)
 	if v.Equal(*last) {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -44,7 +45,7 @@ func buildCluster(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: operator.MainOutput(
 			s.Input.With("cluster", schema.Number).With("cluster_size", schema.Number).With("distance", schema.Number)),
-		Keyed: true,
+		Keyed: true, State: operator.Coded((*clustering).code), Meaning: fmt.Sprintf("%q %d", names, most),
 		NewProcessor: func() operator.Processor {
 			return &clusterer{
 				fields: record.Fields(names), radius: radius, most: most, point: make([]float64, len(names)),
@@ -60,7 +61,6 @@ type clusterer struct {
 	most   int
 
 	id, size, distance *record.Setter
-	models             operator.State[clustering]
 	point              []float64
 	out                record.Record
 }
@@ -73,7 +73,7 @@ func (p *clusterer) Process(c operator.Context, r *record.Record) error {
 		}
 		p.point[i] = x
 	}
-	home := p.models.Get(c).add(p.point, p.radius, p.most)
+	home := c.State().(*clustering).add(p.point, p.radius, p.most)
 	p.out.CopyFields(r)
 	p.id.Set(&p.out, record.Int(home.id))
 	p.size.Set(&p.out, record.Int(home.size))
@@ -91,6 +91,15 @@ type clustering struct {
 type cluster struct {
 	id, size int64
 	centre   []float64
+}
+
+func (m *clustering) code(c *operator.Coder) {
+	c.Int("last_id", &m.lastID)
+	operator.List(c, "clusters", &m.clusters, func(one *cluster) {
+		c.Int("id", &one.id)
+		c.Int("size", &one.size)
+		operator.List(c, "centre", &one.centre, func(x *float64) { c.Float("", x) })
+	})
 }
 
 // add places a point and returns its cluster.

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -65,6 +66,15 @@ func (r *report) include(call expression.Aggregate) {
 	if !slices.Contains(r.aggregates, a) {
 		r.aggregates = append(r.aggregates, a)
 	}
+}
+
+// gathers says what the tallies hold. The results made of them may change without it.
+func (r *report) gathers() string {
+	var text string
+	for i, argument := range r.arguments {
+		text += fmt.Sprintf("%q %v %v %v,", argument.Source, r.needs[i].spread, r.needs[i].extremes, r.needs[i].ends)
+	}
+	return text
 }
 
 // tally is what has been gathered over a stretch of time.

@@ -3,6 +3,8 @@ package builtin
 import (
 	"math"
 
+	"github.com/microflow/microflow/microflow/internal/operator"
+
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -23,6 +25,22 @@ type summary struct {
 type reading struct {
 	value record.Value
 	time  int64
+}
+
+func (s *summary) code(c *operator.Coder) {
+	c.Int("numbers", &s.numbers)
+	c.Int("truths", &s.truths)
+	c.Int("int_sum", &s.intSum)
+	c.Float("float_sum", &s.floatSum)
+	c.Bool("inexact", &s.inexact)
+	c.Float("mean", &s.mean)
+	c.Float("squares", &s.squares)
+	c.Value("min", &s.min)
+	c.Value("max", &s.max)
+	c.Value("first", &s.first.value)
+	c.Int("first_time", &s.first.time)
+	c.Value("last", &s.last.value)
+	c.Int("last_time", &s.last.time)
 }
 
 // needs says which parts of a summary some aggregate reads.

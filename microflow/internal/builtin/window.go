@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"sort"
 	"time"
@@ -64,6 +65,8 @@ func buildWindow(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: []operator.Output{{Schema: out}, {Name: operator.Late, Schema: s.Input, Optional: true}},
 		Keyed:   true, Many: true, Timed: true,
+		State:        operator.Coded(report.codePanes),
+		Meaning:      fmt.Sprintf("%d %d %d %d %s %s", g.pane, g.offset, g.step, g.span, zone, report.gathers()),
 		NewProcessor: func() operator.Processor { return &window{grid: g, zone: zone, reporter: report.start()} },
 	}
 }
@@ -72,9 +75,37 @@ type window struct {
 	grid
 	zone *time.Location
 	*reporter
-	// panes holds each key's panes that an open window needs, in order. A timer
-	// is always set for the earliest open window that holds one of them.
-	panes operator.State[btree.Map[int64, *tally]]
+}
+
+// panes is a key's state: those that an open window needs, in order. A timer is
+// always set for the earliest open window that holds one of them.
+type panes = btree.Map[int64, *tally]
+
+func (r *report) codePanes(all *panes, c *operator.Coder) {
+	type pane struct {
+		index int64
+		*tally
+	}
+	list := make([]pane, 0, all.Len())
+	all.Scan(func(index int64, t *tally) bool {
+		list = append(list, pane{index, t})
+		return true
+	})
+	operator.List(c, "panes", &list, func(p *pane) {
+		if c.Int("pane", &p.index); p.tally == nil {
+			p.tally = &tally{}
+			all.Set(p.index, p.tally)
+		}
+		c.Int("records", &p.records)
+		argument := 0
+		operator.List(c, "summaries", &p.summaries, func(s *summary) {
+			if argument < len(r.arguments) {
+				c.Label("of", r.arguments[argument].Source)
+			}
+			s.code(c)
+			argument++
+		})
+	})
 }
 
 func (w *window) Process(c operator.Context, r *record.Record) error {
@@ -91,7 +122,7 @@ func (w *window) Process(c operator.Context, r *record.Record) error {
 	if err := w.read(r); err != nil {
 		return err
 	}
-	panes := w.panes.Get(c)
+	panes := c.State().(*panes)
 	pane, found := panes.Get(index)
 	if !found {
 		pane = w.newTally()
@@ -110,7 +141,7 @@ func (w *window) schedule(c operator.Context, pane int64) {
 }
 
 func (w *window) Fire(c operator.Context, at int64) {
-	panes := w.panes.Get(c)
+	panes := c.State().(*panes)
 	// Where the clock jumps forward, several windows can end at one instant.
 	for j, _ := w.windowsOf(w.paneAt(at - 1)); w.windowEnd(j) == at; j++ {
 		total := w.newTally()
@@ -131,6 +162,6 @@ func (w *window) Fire(c operator.Context, at int64) {
 	if first, _, ok := panes.Min(); ok {
 		w.schedule(c, first)
 	} else {
-		w.panes.Delete(c)
+		c.Forget()
 	}
 }

@@ -4,6 +4,8 @@ package connector
 import "github.com/microflow/microflow/microflow/internal/operator"
 
 // Specs returns the operators of this package.
-func Specs() []operator.Spec { return []operator.Spec{readFileSpec, simulateSpec, writeFileSpec} }
+func Specs() []operator.Spec {
+	return []operator.Spec{readFileSpec, readKafkaSpec, simulateSpec, writeFileSpec, writeKafkaSpec}
+}
 
 var rateSetting = operator.Setting{Name: "rate", Default: "as fast as possible", Doc: "The most records a second. It does not change results."}

@@ -3,100 +3,192 @@ package connector
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
+// fileSink gives each byte of a file a fixed offset, and never overwrites other
+// bytes unless it owns the vertex. So a stale copy only finds its output there already.
 type fileSink struct {
-	encode func(dst []byte, r *record.Record) ([]byte, error)
-	buffer []byte
-	out    io.Writer
-	// file is nil for standard output, and regular is false for a pipe or a device.
+	ctx  context.Context
+	env  operator.Environment
+	path string
+	// csv is nil for JSON Lines.
+	csv *csvEncoder
+	// file is nil for standard output, and regular is false for that, a pipe or a device.
+	out     io.Writer
 	file    *os.File
 	regular bool
-	// matching says that the file may be an earlier run's, and has agreed with all output so far.
-	matching bool
-	offset   int64
-	err      error
+
+	place   sinkPlace
+	leading bool
+	// found is the size that the file had at Lead, while it agrees with the output.
+	found         int64
+	buffer, there []byte
+	err           error
 }
 
-// create opens the file without O_APPEND, so each byte has a fixed offset, and
-// a second copy of the vertex only writes the same bytes again.
-func (s *fileSink) create(path string, resuming bool) error {
-	mode := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	if info, err := os.Stat(path); resuming && err == nil && info.Mode().IsRegular() {
-		mode, s.matching = os.O_RDWR, true
+// sinkPlace is how far a file has been written.
+type sinkPlace struct {
+	Offset int64    `json:"offset"`
+	Sum    uint32   `json:"sum"`
+	Header []string `json:"header,omitempty"`
+}
+
+// openFileSink changes no file that exists. A delimiter of 0 means JSON Lines.
+func openFileSink(ctx context.Context, env operator.Environment, path string, delimiter byte) (*fileSink, error) {
+	s := &fileSink{ctx: ctx, env: env, path: path, out: env.Stdout}
+	if _, err := env.Place("", &s.place); err != nil {
+		return nil, err
 	}
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
+	if delimiter != 0 {
+		if s.csv = newCSVEncoder(delimiter); s.place.Offset > 0 {
+			s.csv.header = record.NewShape(s.place.Header...)
+		}
+	}
+	if path == operator.StandardStream {
+		return s, nil
+	}
+	info, err := os.Stat(path)
+	mode := os.O_WRONLY
+	if s.regular = err != nil || info.Mode().IsRegular(); s.regular {
+		mode = os.O_RDWR | os.O_CREATE
+	}
+	if s.regular && s.place.Offset > 0 && (err != nil || info.Size() < s.place.Offset) {
+		return nil, s.errShort()
+	}
+	if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
 		s.file, err = os.OpenFile(path, mode, 0o666)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; choose a path that can be written", err)
+		return nil, fmt.Errorf("%w; choose a path that can be written", err)
+	}
+	s.out = s.file
+	return s, nil
+}
+
+func (s *fileSink) errShort() error {
+	return fmt.Errorf("%s has lost some of the %d bytes that were written to it; put it back (copies of a micro-workflow must share its files), "+
+		"or give the vertex another path to go on in a new file, or to start over, run with --fresh", s.path, s.place.Offset)
+}
+
+func (s *fileSink) Lead(_ context.Context, isNew bool) error {
+	if s.leading = true; !s.regular {
+		return nil
+	}
+	if isNew {
+		if dir, err := os.Open(filepath.Dir(s.path)); err == nil && s.env.Kept {
+			_, _ = dir.Sync(), dir.Close() // so that a power cut leaves the file's name; not every system can
+		}
+		return s.dropTheRest()
 	}
 	info, err := s.file.Stat()
-	s.out, s.regular = s.file, err == nil && info.Mode().IsRegular()
-	return nil
+	if err == nil {
+		if s.found = info.Size(); s.found < s.place.Offset {
+			return s.errShort()
+		}
+	}
+	return err
 }
+
+func (s *fileSink) Behind() bool { return s.place.Offset < s.found }
 
 func (s *fileSink) Write(r *record.Record) error {
 	const flushBytes = 256 << 10
-	buffer, err := s.encode(s.buffer, r)
-	if err != nil {
+	if s.csv == nil {
+		s.buffer = append(r.AppendJSON(s.buffer), '\n')
+	} else if buffer, err := s.csv.encode(s.buffer, r); err == nil {
+		s.buffer = buffer
+	} else {
 		return err
 	}
-	if s.buffer = buffer; len(buffer) >= flushBytes {
+	if len(s.buffer) >= flushBytes {
 		_ = s.Flush() // the engine's own Flush returns the error
 	}
 	return nil
 }
 
 func (s *fileSink) Flush() error {
-	if len(s.buffer) > 0 && s.err == nil && s.matching {
-		s.err = s.skipIfThere()
+	if len(s.buffer) == 0 || s.err != nil {
+		s.buffer = s.buffer[:0]
+		return s.err
 	}
-	if len(s.buffer) > 0 && s.err == nil {
+	switch {
+	case !s.leading:
+	case s.regular:
+		s.err = s.writeWhatIsMissing()
+	default:
 		_, s.err = s.out.Write(s.buffer)
 	}
+	s.place.Offset, s.place.Sum = s.place.Offset+int64(len(s.buffer)), crc32.Update(s.place.Sum, castagnoli, s.buffer)
 	s.buffer = s.buffer[:0]
 	return s.err
 }
 
-// skipIfThere empties the buffer if the file has those bytes already. So a run
-// that is stopped or refused while it replays leaves the earlier results whole.
-func (s *fileSink) skipIfThere() error {
-	there := make([]byte, len(s.buffer))
-	if n, _ := s.file.ReadAt(there, s.offset); !bytes.Equal(there[:n], s.buffer) {
-		return s.dropTheRest()
+func (s *fileSink) writeWhatIsMissing() error {
+	agreed := 0
+	if s.env.Kept {
+		// The byte before shows whether the file still reaches this far.
+		before := int(min(1, s.place.Offset))
+		s.there = slices.Grow(s.there[:0], before+len(s.buffer))[:before+len(s.buffer)]
+		n, err := s.file.ReadAt(s.there, s.place.Offset-int64(before))
+		switch agreed = n - before; {
+		case err != nil && !errors.Is(err, io.EOF):
+			return err
+		case agreed < 0:
+			return cmp.Or(s.env.Owns(s.ctx), s.errShort())
+		case !bytes.Equal(s.there[before:n], s.buffer[:agreed]): // a power cut can leave anything past the last sync
+			if agreed, err = 0, s.dropTheRest(); err != nil {
+				return err
+			}
+		}
 	}
-	s.offset, s.buffer = s.offset+int64(len(there)), s.buffer[:0]
-	return nil
+	_, err := s.file.WriteAt(s.buffer[agreed:], s.place.Offset+int64(agreed))
+	return err
 }
 
 func (s *fileSink) dropTheRest() error {
-	s.matching = false
-	_, err := s.file.Seek(s.offset, io.SeekStart)
-	return cmp.Or(err, s.file.Truncate(s.offset))
+	info, err := s.file.Stat()
+	if s.found = 0; err != nil || info.Size() <= s.place.Offset {
+		return err
+	}
+	if err := s.env.Owns(s.ctx); err != nil {
+		return err
+	}
+	return s.file.Truncate(s.place.Offset)
 }
 
 func (s *fileSink) End() error {
-	if s.matching {
+	if s.regular && s.leading {
 		return s.dropTheRest()
 	}
 	return nil
 }
 
+func (s *fileSink) Place() (any, func(context.Context) error) {
+	if s.csv != nil && s.csv.header != nil {
+		s.place.Header = s.csv.header.Names()
+	}
+	return s.place, func(context.Context) error {
+		if s.regular {
+			return s.file.Sync()
+		}
+		return nil
+	}
+}
+
 func (s *fileSink) Close() error {
-	err := s.Flush()
-	if err == nil && s.regular {
-		err = s.file.Sync()
+	if s.file == nil {
+		return nil
 	}
-	if s.file != nil {
-		err = cmp.Or(err, s.file.Close())
-	}
-	return err
+	return s.file.Close()
 }

@@ -45,8 +45,8 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 	s := survey{types: map[string]schema.Type{}, typed: map[string]bool{}}
 	s.add(in.table.Columns)
 	for _, f := range files[:min(len(files), sampledFiles)] {
-		if !f.stalls && err == nil {
-			err = s.read(&part{file: f, in: in})
+		if in.live = f.stalls; !f.stalls && err == nil {
+			err = s.read(&part{file: f, in: in, floor: record.NoTime})
 		}
 	}
 	if err != nil {

@@ -26,19 +26,38 @@ type part struct {
 	watermark eventtime.Watermark
 	// ahead has the rows that were read early, as witnesses.
 	ahead []*table.Row
-	// behind has the latest times, the witnesses of a live part, which cannot wait for later ones.
-	behind [eventtime.Witnesses]int64
 
-	// head is the current record, unless blank is set.
+	// head is the current record, unless blank is set, and text its row.
 	head          *record.Record
+	text          string
 	failed, blank bool
+
+	// floor is the least time of its roots, so that they rise even if the input or the settings change.
+	floor int64
+	// taken says how far rows have been passed on, and moved that a reading must report it.
+	taken filePlace
+	moved bool
+}
+
+// filePlace is how far a file has been read.
+type filePlace struct {
+	Line uint64 `json:"line"`
+	// Sum is a checksum of the rows so far.
+	Sum uint32 `json:"sum"`
+	// Stamp is set once the file has been read to its end, and spares reading it again.
+	Stamp string `json:"stamp,omitempty"`
+	// Live is set for an input that cannot be read again.
+	Live *liveHistory `json:"live,omitempty"`
+}
+
+type liveHistory struct {
+	Opening string `json:"opening"`
+	eventtime.History
+	eventtime.Past
 }
 
 func (p *part) open() error {
 	p.time, p.parser, p.watermark, p.ahead = record.Field{Name: p.in.time}, p.in.parser, p.in.watermark, nil
-	for i := range p.behind {
-		p.behind[i] = record.NoTime
-	}
 	text := p.live
 	if !p.stalls {
 		f, err := os.Open(p.path)
@@ -48,7 +67,10 @@ func (p *part) open() error {
 		text, p.closer = f, f
 	}
 	options := p.in.table
-	options.Live = p.stalls
+	if options.Live = p.stalls; p.taken.Live != nil {
+		options.Opening, options.Lines = p.taken.Live.Opening, p.taken.Line
+		p.parser.History, p.watermark.Past = p.taken.Live.History, p.taken.Live.Past
+	}
 	var err error
 	if p.reader, err = table.Open(text, p.name, options); err != nil {
 		p.close()
@@ -82,25 +104,9 @@ func (p *part) readRow() (*table.Row, error) {
 	}
 	row.Time = record.NoTime
 	if !row.Blank && row.Err == nil {
-		row.Err = p.admit(&row.Record)
+		row.Err = admit(&row.Record, &p.time, &p.parser)
 	}
 	return row, nil
-}
-
-// admit checks a record's size, and sets its event time.
-func (p *part) admit(r *record.Record) error {
-	if err := r.CheckSize(); err != nil || p.in.time == "" {
-		return err
-	}
-	v, err := p.time.Get(r)
-	if err != nil {
-		return err
-	}
-	t, err := p.parser.Parse(v)
-	if err == nil {
-		r.Time = t
-	}
-	return err
 }
 
 // advance moves on by one row, or returns io.EOF.
@@ -114,9 +120,7 @@ func (p *part) advance() (err error) {
 	switch {
 	case row.Time == record.NoTime:
 	case p.stalls:
-		p.watermark.Advance(row.Time, p.behind[:])
-		copy(p.behind[1:], p.behind[:])
-		p.behind[0] = row.Time
+		p.watermark.AdvanceLive(row.Time)
 	case p.watermark.Doubts(row.Time):
 		row = keep(row)
 		p.watermark.Advance(row.Time, p.lookAhead())
@@ -124,8 +128,8 @@ func (p *part) advance() (err error) {
 		p.watermark.Advance(row.Time, nil)
 	}
 
-	row.Root = record.Root{At: p.watermark.At(), Name: p.name, Number: row.Line}
-	p.head, p.blank, p.failed = &row.Record, row.Blank, row.Err != nil
+	row.Root = record.Root{At: max(p.watermark.At(), p.floor), Name: p.name, Number: row.Line}
+	p.head, p.text, p.blank, p.failed = &row.Record, row.Text, row.Blank, row.Err != nil
 	if p.failed {
 		failure := record.Failure(p.in.vertex, row.Err, &row.Root, row.Text)
 		p.head = &failure

@@ -2,11 +2,10 @@ package connector
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/settings"
@@ -19,13 +18,10 @@ var readFileSpec = operator.Spec{
 	Doc: "Reads CSV or JSON from a file, from the files of a glob, or from standard input. " +
 		"The format follows from the extension and the contents; [Reading files](files.md) has the rules. " +
 		"The files of a glob are merged by event time, not read one after another. A row that cannot be read goes to `errors`.",
-	Settings: []operator.Setting{
+	Settings: slices.Concat([]operator.Setting{
 		{Name: "path", Doc: "A file or a glob, relative to the flow file; `\"-\"` is standard input."},
 		{Name: "time", Default: "none", Doc: "The field that holds the event time."},
-		{Name: "lateness", Default: "`0s`", Doc: "How far out of order a record may be and still find its window open."},
-		{Name: "max_jump", Default: "`1h`", Doc: "A time further ahead than this moves the watermark only if two more records bear it out."},
-		{Name: "timezone", Default: "`UTC`", Doc: "The zone of times that name none."},
-		{Name: "time_format", Default: "detected", Doc: "`s`, `ms`, `us` or `ns` since 1970, or a pattern such as `\"%d/%m/%Y %H:%M:%S\"`."},
+	}, timeSettings, []operator.Setting{
 		{Name: "columns", Default: "the header", Doc: "The field names of a table that has no header."},
 		{Name: "types", Default: "detected", Doc: "Lines of the form `field: type`, where the type is `string`, `int`, `float` or `bool`."},
 		{Name: "format", Default: "detected", Doc: "`csv` or `json`."},
@@ -33,7 +29,7 @@ var readFileSpec = operator.Spec{
 		{Name: "decimal", Default: "detected", Doc: "The decimal mark: `\".\"` or `\",\"`."},
 		{Name: "skip", Default: "titles are detected", Doc: "Lines to ignore at the start of each file."},
 		rateSetting,
-	},
+	}),
 	Example: operator.Example{
 		Vertex: "read_file:\n  path: in.csv\n  time: when\n  types:\n    tag: string",
 		Input:  "when;tag;bar\n01.03.2026 08:00:00;0071;2,5\n",
@@ -47,34 +43,20 @@ type fileInput struct {
 	// dir and pattern are apart because only the pattern's wildcards are meant as such.
 	dir, pattern string
 	table        table.Options
-	time         string
-	parser       eventtime.Parser
-	watermark    eventtime.Watermark
+	timing
+	// live says that the input is a pipe or a device.
+	live bool
 }
 
 func buildReadFile(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	mistakes := n.Document().Mistakes()
-	if field := n.Get("time"); field.Kind == settings.List {
-		field.Failf("time names one field; join a date and a time into one column first")
-		field.Kind = settings.Broken
-	}
 	in := &fileInput{
-		vertex: s.Vertex, dir: s.Dir, pattern: pathSetting(n, "readings.csv"), table: tableOptions(n), time: n.Get("time").String(""),
-		parser:    eventtime.Parser{Zone: n.Get("timezone").Zone()},
-		watermark: eventtime.NewWatermark(n.Get("lateness").Duration(0, 0), n.Get("max_jump").Duration(time.Hour, 0)),
-	}
-	var err error
-	if in.parser.Format, err = eventtime.ParseFormat(n.Get("time_format").String("")); err != nil {
-		n.Get("time_format").Failf("time_format: %v", err)
+		vertex: s.Vertex, dir: s.Dir, pattern: pathSetting(n, "readings.csv"), table: tableOptions(n),
+		timing: checkTiming(n, "lateness", "max_jump", "timezone", "time_format"),
 	}
 	if in.parser.Format.IsPattern() {
 		in.table.Types[in.time] = "string" // 01032026 must keep its zero
-	}
-	for _, name := range []string{"lateness", "max_jump", "timezone", "time_format"} {
-		if n.Get(name).Exists() && !n.Get("time").Exists() {
-			n.Get(name).Failf("%s has no effect without time; set time to the field that holds the event time", name)
-		}
 	}
 
 	var out schema.Schema
@@ -87,15 +69,15 @@ func buildReadFile(s *operator.Setup) operator.Definition {
 	}
 	return operator.Definition{
 		Outputs: operator.MainOutput(out), Rate: n.Get("rate").Positive(0), Path: s.Path(in.pattern),
-		OpenSource: in.open,
+		OpenSource: in.open, Live: in.live, Meaning: path.Clean(in.pattern) + " " + in.time,
 	}
 }
 
 func pathSetting(n *settings.Node, example string) string {
-	path := n.Require("path", example)
-	text, ok := path.Value()
+	setting := n.Require("path", example)
+	text, ok := setting.Value()
 	if ok && text == "" {
-		path.Failf(`path is empty; name a file, or write "-" for standard input or output`)
+		setting.Failf(`path is empty; name a file, or write "-" for standard input or output`)
 	}
 	return text
 }

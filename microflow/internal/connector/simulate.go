@@ -69,8 +69,11 @@ func buildSimulate(s *operator.Setup) operator.Definition {
 	}
 	return operator.Definition{
 		Outputs: operator.MainOutput(out), Rate: n.Get("rate").Positive(0),
-		OpenSource: func(context.Context, operator.Environment) (operator.Source, error) {
-			return &simulator{simulation: plant, row: record.Record{Shape: record.NewShape(out.Names()...)}}, nil
+		Meaning: fmt.Sprint(plant.start, plant.every),
+		OpenSource: func(_ context.Context, env operator.Environment) (operator.Source, error) {
+			source := &simulator{simulation: plant, row: record.Record{Shape: record.NewShape(out.Names()...)}}
+			_, err := env.Place("", &source.place)
+			return source, err
 		},
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/microflow/microflow/microflow/internal/operator"
+
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -40,19 +42,22 @@ func sensorSeed(seed int64, name string) uint64 {
 
 type simulator struct {
 	simulation
-	rows int64
-	row  record.Record
+	place struct {
+		Rows int64 `json:"rows"`
+	}
+	row record.Record
 }
 
-func (s *simulator) Read(b *record.Batch) error {
+func (s *simulator) Read(b *operator.Reading) error {
+	defer func() { b.Places = append(b.Places, operator.Place{Value: s.place}) }()
 	for !b.Full() {
-		elapsed := s.rows * s.every
+		elapsed := s.place.Rows * s.every
 		at := s.start + elapsed
 		if at >= s.end {
 			return io.EOF
 		}
-		s.rows++
-		s.row.Time, s.row.Root = at, record.Root{At: at, Number: uint64(s.rows)}
+		s.place.Rows++
+		s.row.Time, s.row.Root = at, record.Root{At: at, Number: uint64(s.place.Rows)}
 		s.row.Values = append(s.row.Values[:0], record.Text(record.FormatTime(at, time.UTC)))
 		for i := range s.sensors {
 			s.row.Values = append(s.row.Values, s.sensors[i].reading(elapsed))
@@ -61,8 +66,6 @@ func (s *simulator) Read(b *record.Batch) error {
 	}
 	return nil
 }
-
-func (*simulator) Live() bool { return false }
 
 func (*simulator) Close() error { return nil }
 

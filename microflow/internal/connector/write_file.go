@@ -1,13 +1,14 @@
 package connector
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
-	"github.com/microflow/microflow/microflow/internal/record"
 )
 
 var writeFileSpec = operator.Spec{
@@ -30,6 +31,7 @@ var writeFileSpec = operator.Spec{
 func buildWriteFile(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	path := pathSetting(n, "results.jsonl")
+	spelt := filepath.ToSlash(filepath.Clean(path))
 	extension := strings.ToLower(filepath.Ext(path))
 	if slices.Contains([]string{".gz", ".zip", ".zst", ".xls", ".xlsx", ".parquet"}, extension) {
 		n.Get("path").Failf("write_file writes plain text, not %s; end the path in .jsonl, .csv or .tsv", extension)
@@ -41,21 +43,11 @@ func buildWriteFile(s *operator.Setup) operator.Definition {
 		n.Get("path").Failf("%s is a directory; name a file in it", path)
 	}
 	format := n.Get("format").Choice(strings.TrimPrefix(extension, "."), "csv", "tsv", "json")
+	delimiter := map[string]byte{"csv": ',', "tsv": '\t'}[format]
 	return operator.Definition{
-		Path: path,
-		OpenSink: func(env operator.Environment) (operator.Sink, error) {
-			sink := &fileSink{out: env.Stdout, encode: encodeJSON}
-			if delimiter, ok := map[string]byte{"csv": ',', "tsv": '\t'}[format]; ok {
-				sink.encode = newCSVEncoder(delimiter).encode
-			}
-			if path == operator.StandardStream {
-				return sink, nil
-			}
-			return sink, sink.create(path, env.Resuming)
+		Path: path, Meaning: fmt.Sprint(spelt, " ", delimiter),
+		OpenSink: func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
+			return openFileSink(ctx, env, path, delimiter)
 		},
 	}
-}
-
-func encodeJSON(dst []byte, r *record.Record) ([]byte, error) {
-	return append(r.AppendJSON(dst), '\n'), nil
 }

@@ -2,8 +2,10 @@ package engine_test
 
 import (
 	"io"
+	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/microflow/microflow/microflow/internal/engine"
 )
@@ -17,28 +19,33 @@ vertices:
   out: {from: both, write_file: {path: "-"}}`}
 	const fromFile, fromLive = `{"from":"file"}`, `{"from":"live"}`
 	dir := t.TempDir()
-	f, config := load(t, dir, files), engine.Config{Log: scratchLog(t), Kept: true}
+	store := &unreliableLog{Log: scratchLog(t), repeatEvery: 1000}
+	f, config := load(t, dir, files), engine.Config{Log: store, Kept: true, CheckpointEvery: time.Hour}
 
-	s := start(t, cutEach(t, f), config)
+	s := startFailing(t, cutEach(t, f), config, errCrash)
 	s.expect(fromFile, fromFile)
 	s.send(`{"t":"2020-01-01","from":"live"}`) // by position this would be first
 	s.expect(fromLive)
+	store.crash()
 	s.stop()
 	s.expectEnd()
 
-	// The file is now slow and the live record at hand, and the order is still the stored one.
-	files["flow.yaml"] = strings.Replace(files["flow.yaml"], "early.csv,", "early.csv, rate: 10,", 1)
-	s = start(t, cut(t, load(t, dir, files), nil), config)
-	must(t, s.in.Close())
-	s.expect(fromFile, fromFile, fromLive)
-	s.expectEnd()
-
-	for _, changed := range []string{"2026-01-01,file\n", "2026-01-01,file\n2026-01-03,file\n", "2026-01-01,file\n2026-01-02,file\n2026-01-03,file\n"} {
-		files["early.csv"], config.Stdout = "t,from\n"+changed, io.Discard
-		if _, err := engine.Run(t.Context(), cut(t, load(t, dir, files), nil), config); err == nil || !strings.Contains(err.Error(), "has changed") {
+	config.Log = store.Log
+	for _, changed := range []string{"2026-01-01,file\n", "2026-01-01,file\n2026-01-03,file\n"} {
+		other := maps.Clone(files)
+		other["early.csv"], config.Stdout = "t,from\n"+changed, io.Discard
+		config.Stdin, _ = io.Pipe()
+		if _, err := engine.Run(t.Context(), cutEach(t, load(t, dir, other)), config); err == nil || !strings.Contains(err.Error(), "has changed") {
 			t.Errorf("with %q: got %v", changed, err)
 		}
 	}
+
+	// The file is now slow and the live record at hand, and the order is still the stored one.
+	files["flow.yaml"] = strings.Replace(files["flow.yaml"], "early.csv,", "early.csv, rate: 10,", 1)
+	s = start(t, cutEach(t, load(t, dir, files)), config)
+	must(t, s.in.Close())
+	s.expect(fromFile, fromFile, fromLive)
+	s.expectEnd()
 }
 
 func TestAnArrivalMergeMakesNoRecordLate(t *testing.T) {

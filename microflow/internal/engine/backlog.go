@@ -1,46 +1,58 @@
 package engine
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/statestore"
 )
 
-// backlog is the queue of one input of a merge. Past its limit it spills to
-// disk, since making the input wait would also hold up its other readers.
+// backlog is the queue of one input of a merge. Most records leave it at once.
+// Those past its limit, and those that a checkpoint finds in it, go to a table,
+// since making the input wait would also hold up its other readers.
 type backlog struct {
+	piece *piece
+	table *statestore.Table
 	limit int
-	dir   string
+	span
 
-	// The oldest records are in memory, later ones in the file being read, and
-	// the latest in the one being written. With two, an input that stays a
-	// fixed distance ahead for ever takes bounded disk.
-	records          []record.Record
-	bytes            int
-	reading, writing *spill
+	// records has the oldest. The table has the first stored of them, and all that come after them.
+	records []record.Record
+	stored  int
+	bytes   int
+	decoder record.Decoder
+	key     [8]byte
 }
 
-func (b *backlog) spilled() bool { return b.reading != nil || b.writing != nil }
+// span is the numbers of the records in a backlog. It is stored as JSON.
+type span struct {
+	First uint64 `json:"first"`
+	Next  uint64 `json:"next"`
+	// Size is that of the last record to be stored.
+	Size int `json:"size"`
+}
 
-func (b *backlog) empty() bool { return len(b.records) == 0 && !b.spilled() }
+func (b *backlog) spilled() bool { return b.First+uint64(len(b.records)) < b.Next }
+
+func (b *backlog) empty() bool { return b.First == b.Next }
 
 // crowded reports whether more input would soon spill.
 func (b *backlog) crowded() bool { return b.spilled() || b.bytes > b.limit/2 }
 
 func (b *backlog) hasRoom() bool { return b.bytes < b.limit || len(b.records) == 0 }
 
-func (b *backlog) push(r *record.Record) (err error) {
+func (b *backlog) keyOf(number uint64) []byte {
+	return binary.BigEndian.AppendUint64(b.key[:0], number)
+}
+
+func (b *backlog) push(r *record.Record) {
 	if !b.spilled() && b.hasRoom() {
 		b.hold(r.Clone())
-		return nil
+	} else {
+		b.store(b.Next, r)
 	}
-	if b.writing == nil {
-		b.writing, err = newSpill(b.dir)
-	}
-	if err == nil {
-		err = b.writing.write(r)
-	}
-	return spillError(err)
+	b.Next++
 }
 
 func (b *backlog) hold(r record.Record) {
@@ -48,49 +60,40 @@ func (b *backlog) hold(r record.Record) {
 	b.bytes += r.Footprint()
 }
 
-// head returns the oldest record, or nil.
-func (b *backlog) head() (*record.Record, error) {
-	if len(b.records) == 0 {
-		if err := b.refill(); err != nil || len(b.records) == 0 {
-			return nil, spillError(err)
-		}
+func (b *backlog) store(number uint64, r *record.Record) {
+	whole := record.AppendWhole(nil, r)
+	*b.table.Get(b.keyOf(number)).(*[]byte), b.Size = whole, len(whole)
+}
+
+// save puts in the table what is only in memory.
+func (b *backlog) save() {
+	for ; b.stored < len(b.records); b.stored++ {
+		b.store(b.First+uint64(b.stored), &b.records[b.stored])
 	}
-	return &b.records[0], nil
+}
+
+// head returns the oldest record, or nil.
+func (b *backlog) head() *record.Record {
+	if len(b.records) == 0 && b.spilled() {
+		var r record.Record
+		if err := b.decoder.DecodeWhole(*b.table.Get(b.keyOf(b.First)).(*[]byte), &r); err != nil {
+			b.piece.fail(fmt.Errorf("a record that waits in a merge is damaged: %w", err))
+			return nil
+		}
+		b.hold(r)
+		b.stored++
+	}
+	if len(b.records) == 0 {
+		return nil
+	}
+	return &b.records[0]
 }
 
 func (b *backlog) pop() {
+	if b.stored > 0 {
+		b.stored--
+		b.table.Delete(b.keyOf(b.First))
+	}
 	b.bytes -= b.records[0].Footprint()
-	b.records[0], b.records = record.Record{}, b.records[1:]
-}
-
-func (b *backlog) refill() error {
-	for b.spilled() && b.hasRoom() {
-		if b.reading == nil {
-			b.reading, b.writing = b.writing, nil
-			if err := b.reading.rewind(); err != nil {
-				return err
-			}
-		}
-		r, err := b.reading.read()
-		if err != nil {
-			return err
-		}
-		if b.hold(r); b.reading.records == 0 {
-			b.reading.drop()
-			b.reading = nil
-		}
-	}
-	return nil
-}
-
-func (b *backlog) close() {
-	b.reading.drop()
-	b.writing.drop()
-}
-
-func spillError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot keep on disk the records that wait in a merge: %w; free some space, or give a data directory that has it", err)
+	b.records[0], b.records, b.First = record.Record{}, b.records[1:], b.First+1
 }

@@ -16,6 +16,9 @@ import (
 type byArrival struct {
 	*merge
 	journal *stream.Journal
+	topic   string
+	// replayed says that the journal has no more steps of other copies.
+	replayed bool
 	// taken is, for each input, the records that have been passed on.
 	taken []tally
 	// next is the root of the next record.
@@ -34,10 +37,54 @@ type take struct {
 	upTo  tally
 }
 
-func newByArrival(m *merge) *byArrival {
-	return &byArrival{
-		merge: m, taken: make([]tally, len(m.inputs)),
-		next: record.Root{At: record.NoTime, Vertex: uint32(m.target.Index), Name: "arrival", Number: 1},
+// arrivalNote is what a checkpoint keeps of a byArrival.
+type arrivalNote struct {
+	Next     record.Mark `json:"next"`
+	Received []tally     `json:"received"`
+	Taken    []tally     `json:"taken"`
+	Step     []byte      `json:"step,omitempty"`
+}
+
+func newByArrival(m *merge, first bool) *byArrival {
+	o := &byArrival{merge: m, topic: m.piece.Flow.JournalTopic(m.vertex), taken: make([]tally, len(m.inputs))}
+	note := arrivalNote{Next: record.Mark{Root: record.Root{At: record.NoTime, Name: "arrival", Number: 1}}}
+	m.piece.recall(m.vertex.Name, tableMerge, "", &note)
+	if o.next = note.Next.Root; first && note.Next.IsEnd() { // an input may have been added
+		o.next.At = record.NoTime
+	}
+	if o.next.Vertex = uint32(m.vertex.Index); first {
+		return o
+	}
+	for i := range note.Taken {
+		o.taken[i], o.inputs[i].received = note.Taken[i], note.Received[i]
+	}
+	if note.Step != nil {
+		var err error
+		o.step, err = o.decode(note.Step)
+		m.piece.fail(err)
+	}
+	return o
+}
+
+func (o *byArrival) save() {
+	note := arrivalNote{Next: record.Mark{Root: o.next}, Taken: o.taken}
+	for _, in := range o.inputs {
+		note.Received = append(note.Received, in.received)
+	}
+	if o.step != nil {
+		note.Step = o.step.encode()
+	}
+	o.piece.note(o.vertex.Name, tableMerge, "", note)
+}
+
+func (o *byArrival) behind() bool { return o.step != nil || o.journal != nil && !o.replayed }
+
+// promise passes on the mark that the steps so far give.
+func (o *byArrival) promise() {
+	if mark := (record.Mark{Root: o.next}); mark.IsEnd() {
+		o.target.advance(record.End())
+	} else {
+		o.target.advance(mark)
 	}
 }
 
@@ -63,18 +110,14 @@ func (o *byArrival) release() {
 			}
 		}
 		o.next.At, o.step = o.step.watermark, nil
-		if mark := (record.Mark{Root: o.next}); mark.IsEnd() {
-			o.target.advance(record.End())
-		} else {
-			o.target.advance(mark)
-		}
+		o.promise()
 	}
 }
 
 // pass reports whether the take is complete. A stored one may have to wait for its records.
 func (o *byArrival) pass(t take) bool {
 	in, taken := o.inputs[t.input], &o.taken[t.input]
-	for taken.count < t.upTo.count && o.piece.err == nil {
+	for taken.Count < t.upTo.Count && o.piece.err == nil {
 		head := in.head()
 		if head == nil {
 			break
@@ -85,20 +128,25 @@ func (o *byArrival) pass(t take) bool {
 		o.target.receive(head)
 		in.queue.pop()
 	}
-	if *taken != t.upTo && (taken.count >= t.upTo.count || in.mark.IsEnd()) {
+	if *taken != t.upTo && (taken.Count >= t.upTo.Count || in.mark.IsEnd()) {
 		o.piece.fail(o.diverged())
 	}
 	return *taken == t.upTo
 }
 
 func (o *byArrival) diverged() error {
-	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", o.target.Name)
+	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", o.vertex.Name)
 }
 
 // nextStep returns nil if there is nothing to do.
 func (o *byArrival) nextStep() (*step, error) {
-	if o.journal != nil {
-		if stored, ok, err := o.journal.Replay(o.piece.ctx); err != nil {
+	p := o.piece
+	if !p.flowing && (p.leading || p.target == nil || o.journal.Progress().Number >= p.target.Journals[o.topic].Number) {
+		return nil, nil
+	}
+	if o.journal != nil && !o.replayed {
+		stored, ok, err := o.journal.Replay(p.ctx)
+		if o.replayed = !ok; err != nil {
 			return nil, err
 		} else if ok {
 			return o.decode(stored)
@@ -121,7 +169,7 @@ func (o *byArrival) nextStep() (*step, error) {
 		return nil, nil
 	case o.journal == nil:
 		return s, nil
-	case o.journal.Ended():
+	case o.next.At == end.Root.At:
 		return nil, o.diverged()
 	}
 	return s, o.journal.Store(o.piece.ctx, s.encode(), s.watermark == end.Root.At)
@@ -130,8 +178,8 @@ func (o *byArrival) nextStep() (*step, error) {
 func (s *step) encode() []byte {
 	out := binary.BigEndian.AppendUint64(nil, uint64(s.watermark))
 	for _, t := range s.takes {
-		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(t.input)), t.upTo.count)
-		out = binary.BigEndian.AppendUint64(out, t.upTo.sum)
+		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(t.input)), t.upTo.Count)
+		out = binary.BigEndian.AppendUint64(out, t.upTo.Sum)
 	}
 	return out
 }

@@ -1,7 +1,7 @@
 package engine_test
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"flag"
 	"maps"
@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync/atomic"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/engine"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/log"
-	"github.com/microflow/microflow/microflow/internal/log/embedded"
 	"github.com/microflow/microflow/microflow/internal/log/kafka"
 	"github.com/microflow/microflow/microflow/internal/log/logtest"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -35,16 +35,16 @@ func TestMain(m *testing.M) {
 func TestAnyCutWritesTheUncutBytes(t *testing.T) {
 	seen := map[string]int{}
 	rapid.Check(t, func(r *rapid.T) {
-		store, err := embedded.OpenScratch()
-		must(r, err)
-		defer store.Close()
-		checkEquivalence(r, t.TempDir(), store, seen)
+		disk := newCrashableLog(r)
+		defer func() { must(r, disk.Close()) }()
+		checkEquivalence(r, t.TempDir(), disk, seen)
 	})
 	t.Logf("flows with each feature: %v", seen)
-	for _, feature := range []string{
+	for _, feature := range slices.Concat(slices.Collect(maps.Keys(eventNews)), []string{
 		"fork", "merge", "chained windows", "several sources", "pieces that feed each other", "out-of-order input", "late records", "failed records",
-		"window", "map", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors", "generated files", "resumed",
-	} {
+		"window", "map", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors", "generated files",
+		"shards", "crashed", "power cut", "stopped", "spilled state",
+	}) {
 		if seen[feature] == 0 {
 			t.Errorf("no flow had %s", feature)
 		}
@@ -58,47 +58,28 @@ func TestAnyCutWritesTheUncutBytesOnKafka(t *testing.T) {
 	checks := flag.Lookup("rapid.checks").Value
 	defer func(all string) { must(t, checks.Set(all)) }(checks.String())
 	must(t, checks.Set(strconv.Itoa(max(1, checks.(flag.Getter).Get().(int)/15))))
-	rapid.Check(t, func(r *rapid.T) { checkEquivalence(r, t.TempDir(), store, map[string]int{}) })
+	seen := map[string]int{}
+	rapid.Check(t, func(r *rapid.T) { checkEquivalence(r, t.TempDir(), store, seen) })
+	t.Logf("flows with each feature: %v", seen)
 }
 
 func checkEquivalence(t *rapid.T, dir string, store log.Log, seen map[string]int) {
 	f := drawFlow(t)
-	f.files["flow.yaml"] = "name: " + logtest.UniqueName() + "\nvertices:\n" + f.vertices.String()
-	t.Log(f.vertices.String())
-	whole := load(t, dir, f.files)
-
-	report, err := engine.Run(t.Context(), cut(t, whole, nil), engine.Config{})
+	h := &history{randomFlow: f, dir: dir, name: logtest.UniqueName(), store: store}
+	f.files["flow.yaml"] = f.text(h.name, false)
+	t.Log(f.files["flow.yaml"])
+	report, err := engine.Run(t.Context(), cut(t, load(t, dir, f.files), nil), engine.Config{DataDir: dir})
 	must(t, err)
 	want := takeOutputs(t, dir)
 	f.features["late records"], f.features["failed records"] = report.Microflows[0].Late > 0, report.Microflows[0].Failed > 0
 
-	pieces := cut(t, whole, f.drawCut())
-	f.features["pieces that feed each other"] = feedEachOther(pieces)
-	for _, piece := range pieces {
-		for _, topic := range piece.Writes {
-			if topic.Marks == flow.MarksAll && f.number("thinned", 0, 4) == 4 {
-				topic.Marks = flow.MarksThinned
-			}
-		}
+	h.recut()
+	for range f.number("disturbances", 0, 4) {
+		h.disturb()
 	}
-	if f.features["generated files"] = rapid.Bool().Draw(t, "generated files"); f.features["generated files"] {
-		pieces = throughFiles(t, pieces, filepath.Join(dir, "build"))
-	}
-	config := engine.Config{
-		Log: &unreliableLog{Log: store, repeatEvery: int64(f.number("repeat every", 1, 20))}, Kept: true, Shared: true,
-		BatchSize:   rapid.SampledFrom([]int{1, 2, 3, 7, 64, 512}).Draw(t, "batch size"),
-		MergeMemory: rapid.SampledFrom([]int{0, 1, 4000}).Draw(t, "merge memory"),
-	}
-	if f.features["resumed"] = f.number("crash", 0, 2) == 2; f.features["resumed"] {
-		crashing := config
-		crashing.Log = &unreliableLog{Log: store, repeatEvery: 7, crashAt: int64(f.number("crash at", 1, 40))}
-		if _, err := engine.Run(t.Context(), pieces, crashing); !errors.Is(err, errCrash) {
-			must(t, err)
-		}
-		config.BatchSize = f.number("batch size on resuming", 1, 100)
-	}
-	_, err = engine.Run(t.Context(), pieces, config)
-	must(t, err)
+	last := h.config()
+	_, err = engine.Run(h.deadline(), h.pieces, last)
+	must(t, cmp.Or(err, h.deadline().Err()))
 
 	got := takeOutputs(t, dir)
 	if !slices.Equal(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
@@ -109,7 +90,9 @@ func checkEquivalence(t *rapid.T, dir string, store log.Log, seen map[string]int
 			t.Fatalf("%s differs; cut:\n%s\nuncut:\n%s", name, got[name], want[name])
 		}
 	}
-	checkPositionsRise(t, store, pieces)
+	if last.TrimSlack == 0 && !h.trimmed {
+		checkPositionsRise(t, store, h.name)
+	}
 	for feature, present := range f.features {
 		if present {
 			seen[feature]++
@@ -131,7 +114,7 @@ func throughFiles(t *rapid.T, pieces []*flow.Microflow, dir string) []*flow.Micr
 // takeOutputs reads and removes the sinks' files and the rejected records.
 func takeOutputs(t *rapid.T, dir string) map[string]string {
 	outputs := map[string]string{}
-	for _, pattern := range []string{"out/*", "rejected/*", "build/rejected/*"} {
+	for _, pattern := range []string{"out/*", "rejected/*"} {
 		paths, err := filepath.Glob(filepath.Join(dir, pattern))
 		must(t, err)
 		for _, path := range paths {
@@ -153,45 +136,23 @@ func feedEachOther(pieces []*flow.Microflow) bool {
 }
 
 // checkPositionsRise also checks that no record breaks the promise of a mark before it.
-func checkPositionsRise(t *rapid.T, store log.Log, pieces []*flow.Microflow) {
-	for _, piece := range pieces {
-		for _, topic := range piece.Writes {
-			reader, err := stream.NewReader(t.Context(), stream.Topic{Log: store, Name: topic.Name, Fingerprint: topic.Fingerprint})
-			must(t, err)
-			var last *record.Position
-			for mark := record.Start(); !mark.IsEnd(); mark, _ = reader.Mark() {
-				batch := record.Batch{Limit: 1}
-				must(t, reader.Read(t.Context(), &batch))
-				for _, item := range batch.Items {
-					if last != nil && last.Compare(&item.Position) >= 0 || mark.Excludes(&item.Root) {
-						t.Fatalf("%s: %+v follows %+v and the mark %+v", topic.Name, item.Position, last, mark)
-					}
-					last = &item.Position
+func checkPositionsRise(t *rapid.T, store log.Log, name string) {
+	g := generationOf(t, store, name)
+	for topic := range control.Written(g.Positions()) {
+		reader, err := stream.NewReader(t.Context(), stream.Topic{Log: store, Name: topic, Generation: g.ID}, stream.Start(), 0)
+		must(t, err)
+		var last *record.Position
+		for read := stream.Start(); !read.Mark.IsEnd(); read, _ = reader.Progress() {
+			batch := record.Batch{Limit: 1}
+			must(t, reader.Read(t.Context(), &batch))
+			for _, item := range batch.Items {
+				// A shard's outputs share a topic, and records on two of them may share a position.
+				if last != nil && last.Compare(&item.Position) >= 0 && !strings.Contains(topic, ".-out-") || read.Mark.Excludes(&item.Root) {
+					t.Fatalf("%s: %+v follows %+v and the mark %+v", topic, item.Position, last, read.Mark)
 				}
+				last = &item.Position
 			}
-			must(t, reader.Close())
 		}
+		must(t, reader.Close())
 	}
-}
-
-var errCrash = errors.New("the test crashed the log")
-
-// unreliableLog repeats some appends, as a retry or a second copy would, and can fail for good.
-type unreliableLog struct {
-	log.Log
-	repeatEvery, crashAt int64
-	appends              atomic.Int64
-}
-
-func (l *unreliableLog) Append(ctx context.Context, topic string, entries []log.Entry) error {
-	ctx = context.WithoutCancel(ctx) // the handle outlives a crashed run
-	n := l.appends.Add(1)
-	if l.crashAt > 0 && n >= l.crashAt {
-		return errCrash
-	}
-	err := l.Log.Append(ctx, topic, entries)
-	if n%l.repeatEvery == 0 {
-		err = errors.Join(err, l.Log.Append(ctx, topic, entries[:(len(entries)+1)/2]))
-	}
-	return err
 }

@@ -3,9 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"time"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -17,16 +14,29 @@ import (
 type feed struct {
 	piece *piece
 	// credits has a token for each delivery that the feed may make.
-	credits chan struct{}
-	batches [2]record.Batch
-	turn    int
+	credits  chan struct{}
+	readings [2]operator.Reading
+	turn     int
+	// read is the work of the goroutine, and ends with ctx.
+	read func() error
+	ctx  context.Context
 
-	// source is set for a source, and topic for a topic of the consumer.
-	source *vertex
-	topic  string
-	out    *outlet
-	// read is the work of the goroutine.
-	read func(context.Context) error
+	// source is set for a source. topic is the one read, or else the source's journal.
+	source  *vertex
+	topic   string
+	journal *stream.Journal
+	// ended says that a source was restored at its end, and internal that a topic comes from or goes to a shard.
+	ended, internal bool
+
+	// The rest belongs to the piece's goroutine.
+	out *outlet
+	// parked has the deliveries that the gate has not let through.
+	parked []delivery
+	// at is how far the piece has taken the input, and journaled the journal.
+	at, journaled stream.Progress
+	// places has those of a source that have moved since the last checkpoint.
+	places              map[string]any
+	finished, abandoned bool
 	// queue is set if all of the feed's records end up in one input of a merge.
 	// Then the feed can wait while that is crowded, and no one else does.
 	queue *backlog
@@ -39,9 +49,11 @@ type delivery struct {
 	// mark holds after the items; born is when its cause was read.
 	mark record.Mark
 	born int64
-	// progress and offset say how far a topic has been read.
+	// progress is how far the topic has been read, and places where the source has got to.
 	progress stream.Progress
-	offset   int64
+	places   []operator.Place
+	// begun says that the piece has taken some of the items.
+	begun bool
 	// last says that the feed has ended, been stopped, or met err.
 	last bool
 	err  error
@@ -49,29 +61,36 @@ type delivery struct {
 
 func newFeed(p *piece) *feed {
 	f := &feed{piece: p}
-	f.credits = make(chan struct{}, len(f.batches))
-	for i := range f.batches {
-		f.batches[i].Limit = p.config.BatchSize
+	f.credits = make(chan struct{}, len(f.readings))
+	for range f.readings {
 		f.credits <- struct{}{}
 	}
 	return f
 }
 
-// await takes a credit, which shows that every delivery but the latest is done with.
-func (f *feed) await(ctx context.Context) bool {
-	select {
-	case <-f.credits:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
+// run ends by telling the piece that no more will come. Being stopped is no error.
+func (f *feed) run() {
+	err := f.read()
+	if f.ctx.Err() != nil && errors.Is(err, f.ctx.Err()) {
+		err = nil
 	}
+	f.deliver(delivery{last: true, err: err})
 }
 
-// nextBatch may be called only with a credit in hand.
-func (f *feed) nextBatch() *record.Batch {
+// await takes a credit, which shows that every delivery but the latest is done with, and returns an empty reading.
+func (f *feed) await(ctx context.Context) (*operator.Reading, error) {
+	select {
+	case <-f.credits:
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	f.turn = 1 - f.turn
-	f.batches[f.turn].Reset()
-	return &f.batches[f.turn]
+	b := &f.readings[f.turn]
+	b.Reset()
+	b.Limit, b.Mark, b.Places = f.piece.crew.BatchSize, record.Start(), b.Places[:0]
+	return b, nil
 }
 
 // deliver never waits: the inbox has room for every credit, and for each feed's last word.
@@ -80,72 +99,61 @@ func (f *feed) deliver(d delivery) {
 	f.piece.inbox <- d
 }
 
-// finish tells the piece that no more will come. Being stopped is no error.
-func (f *feed) finish(ctx context.Context, err error) {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		err = nil
-	}
-	f.deliver(delivery{last: true, err: err})
-}
-
 // readTopic is the consumer vertex's work for one topic.
-func (f *feed) readTopic(ctx context.Context, reader *stream.Reader) error {
-	for f.await(ctx) {
-		batch := f.nextBatch()
-		if err := reader.Read(ctx, batch); err != nil {
+func (f *feed) readTopic(reader *stream.Reader) error {
+	for progress, _ := reader.Progress(); !progress.Mark.IsEnd(); {
+		b, err := f.await(f.ctx)
+		if err == nil {
+			err = reader.Read(f.ctx, &b.Batch)
+		}
+		if err != nil {
 			return err
 		}
-		d := delivery{items: batch.Items}
-		d.mark, d.born = reader.Mark()
-		d.progress, d.offset = reader.Progress()
-		if f.deliver(d); d.mark.IsEnd() {
-			break
-		}
+		d := delivery{items: b.Items}
+		progress, d.born = reader.Progress()
+		d.mark, d.progress = progress.Mark, progress
+		f.deliver(d)
 	}
 	return nil
 }
 
-func (f *feed) readSource(ctx context.Context, source operator.Source) error {
-	pace := pacer{rate: f.source.Rate, held: f.piece.held}
-	reading := ctx
-	if source.Live() {
-		reading = f.piece.ctx
-	}
-	for f.await(reading) {
-		batch := f.nextBatch()
-		err := source.Read(batch)
-		items := batch.Items
-		for i := range items {
-			items[i].Root.Vertex = uint32(f.source.Index)
-		}
-		// All but the last slice of a paced batch.
-		for n := pace.take(ctx, items); n < len(items); n = pace.take(ctx, items) {
-			if n == 0 && source.Live() {
-				break // stopped: the rest goes at once
-			}
-			f.deliverRead(items[:n], record.Mark{Root: items[n].Root})
-			if items = items[n:]; !f.await(reading) {
-				return nil
-			}
-		}
-		mark := record.Start()
-		if errors.Is(err, io.EOF) {
-			f.deliverRead(items, record.End())
-			return nil
-		} else if len(items) > 0 {
-			mark = record.Mark{Root: items[len(items)-1].Root, Through: true}
-		}
-		if f.deliverRead(items, mark); err != nil {
-			return fmt.Errorf("%q: %w", f.source.Name, err)
+// pass takes the first n items of a delivery through the vertices.
+func (f *feed) pass(d *delivery, n int) {
+	p := f.piece
+	for i := 0; i < n && p.err == nil; i++ {
+		if item := &d.items[i]; !item.Failed {
+			f.out.receive(&item.Record)
+		} else if f.source.admitFailure(&item.Record) {
+			f.source.outlets[len(f.source.outlets)-1].receive(&item.Record)
 		}
 	}
-	return nil
+	if !f.internal {
+		p.stats.In += int64(n)
+	}
+	p.born, f.at.Number = d.born, f.at.Number+uint64(n)
+	d.items, d.begun = d.items[n:], d.begun || n > 0
 }
 
-func (f *feed) deliverRead(items []record.Item, mark record.Mark) {
-	born := time.Now().UnixNano()
-	for i := range items {
-		items[i].Born = born
+func (f *feed) advance(mark record.Mark) {
+	switch f.at.Mark.Raise(mark); {
+	case f.piece.err != nil:
+	case f.source != nil:
+		f.source.advance(f.at.Mark)
+	default:
+		f.out.advance(f.at.Mark)
 	}
-	f.deliver(delivery{items: items, mark: mark, born: born})
+}
+
+// complete ends a delivery whose items have all been passed.
+func (f *feed) complete(d *delivery) {
+	if f.advance(d.mark); f.source == nil {
+		d.progress.Mark = f.at.Mark
+		f.at = d.progress
+	} else if f.piece.crew.Kept {
+		f.journaled = d.progress
+		for _, place := range d.places {
+			f.places[place.Part] = place.Value
+		}
+	}
+	f.piece.withheld = append(f.piece.withheld, f)
 }

@@ -1,8 +1,12 @@
 package engine_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/log"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -12,6 +16,7 @@ import (
 type tester interface {
 	Helper()
 	Fatal(args ...any)
+	Context() context.Context
 }
 
 func must(t tester, err error) {
@@ -44,4 +49,14 @@ func cut(t tester, f *flow.Flow, subflows []flow.Subflow) []*flow.Microflow {
 	pieces, err := f.Cut(subflows)
 	must(t, err)
 	return pieces
+}
+
+// generationOf returns the current generation of a flow that is not running.
+func generationOf(t tester, store log.Log, name string) (g *control.Generation) {
+	t.Helper()
+	client, err := control.Open(t.Context(), store, flow.ControlTopic(name), func(news string) { t.Fatal(news) })
+	must(t, err)
+	client.Close()
+	client.View(func(f *control.Flow) { g = f.Current })
+	return g
 }

@@ -3,14 +3,16 @@ package engine
 import (
 	"slices"
 
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// merge joins a vertex's inputs into one stream. It queues their records until its order lets them go.
+// merge joins several inputs into one stream. It queues their records until its order lets them go.
 type merge struct {
 	piece  *piece
-	target *vertex
+	vertex *flow.Vertex
+	target receiver
 	inputs []*mergeInput
 	order  mergeOrder
 }
@@ -24,7 +26,7 @@ type mergeOrder interface {
 
 type mergeInput struct {
 	merge *merge
-	from  flow.Ref
+	name  string
 	index int
 	queue backlog
 	mark  record.Mark
@@ -32,35 +34,35 @@ type mergeInput struct {
 	received tally
 }
 
-// tally tells whether an input has given the same records as on an earlier run.
-type tally struct{ count, sum uint64 }
+// tally tells whether an input has given the same records as on an earlier run. It is stored as JSON.
+type tally struct {
+	Count uint64 `json:"count"`
+	Sum   uint64 `json:"sum,string"`
+}
 
 func (t *tally) add(r *record.Record) {
 	const prime = 1099511628211
-	t.count++
-	t.sum = ((t.sum^uint64(r.Root.At))*prime ^ r.Root.Number) * prime
+	t.Count++
+	t.Sum = ((t.Sum^uint64(r.Root.At))*prime ^ r.Root.Number) * prime
 }
 
-func newMerge(p *piece, target *vertex) *merge {
-	m := &merge{piece: p, target: target}
-	for i, ref := range target.From {
-		m.inputs = append(m.inputs, &mergeInput{
-			merge: m, from: ref, index: i, mark: record.Start(),
-			queue: backlog{limit: p.config.MergeMemory / len(target.From), dir: p.config.DataDir},
-		})
+// newMerge adds a merge, still without its order, to the piece.
+func newMerge(p *piece, v *flow.Vertex, target receiver, inputs []string) *merge {
+	m := &merge{piece: p, vertex: v, target: target}
+	for i, name := range inputs {
+		in := &mergeInput{merge: m, name: name, index: i, mark: record.Start()}
+		in.queue = backlog{piece: p, table: p.store.Table(tableName(v.Name, tableQueue, name), plain{}), limit: p.crew.MergeMemory / len(inputs)}
+		p.recall(v.Name, tableMerge, name, &in.queue.span)
+		m.inputs = append(m.inputs, in)
 	}
-	if target.ByArrival {
-		m.order = newByArrival(m)
-	} else {
-		m.order = newByPosition(m)
-	}
+	p.merges = append(p.merges, m)
 	return m
 }
 
 func (in *mergeInput) receive(r *record.Record) {
 	in.mark.Raise(record.Mark{Root: r.Root})
 	in.received.add(r)
-	in.merge.piece.fail(in.queue.push(r))
+	in.queue.push(r)
 }
 
 func (in *mergeInput) advance(mark record.Mark) {
@@ -69,22 +71,45 @@ func (in *mergeInput) advance(mark record.Mark) {
 }
 
 // head returns the input's oldest queued record, or nil.
-func (in *mergeInput) head() *record.Record {
-	head, err := in.queue.head()
-	in.merge.piece.fail(err)
-	return head
-}
+func (in *mergeInput) head() *record.Record { return in.queue.head() }
 
 // waitingFor returns the input that holds up records of the others, if one does.
-func (m *merge) waitingFor() (flow.Ref, bool) {
+func (m *merge) waitingFor() (string, bool) {
 	if !slices.ContainsFunc(m.inputs, func(in *mergeInput) bool { return !in.queue.empty() }) {
-		return flow.Ref{}, false
+		return "", false
 	}
-	return m.order.awaited().from, true
+	name := m.order.awaited().name
+	if isShardInput(name) {
+		name = "shard " + name[1:]
+	}
+	return name, true
 }
 
-func (m *merge) close() {
+// behind reports whether an earlier run got further.
+func (m *merge) behind() bool {
+	order, ok := m.order.(*byArrival)
+	return ok && order.behind()
+}
+
+// save puts what the merge holds in the next checkpoint.
+func (m *merge) save() {
 	for _, in := range m.inputs {
-		in.queue.close()
+		in.queue.save()
+		m.piece.note(m.vertex.Name, tableMerge, in.name, in.queue.span)
 	}
+	if order, ok := m.order.(*byArrival); ok {
+		order.save()
+	}
+}
+
+// longestQueue returns nil if no merge has spilled.
+func (p *piece) longestQueue() (longest *control.Backlog) {
+	for _, m := range p.merges {
+		for _, in := range m.inputs {
+			if size := int64(in.queue.Next-in.queue.First) * int64(in.queue.Size); in.queue.spilled() && (longest == nil || size > longest.Bytes) {
+				longest = &control.Backlog{Place: "the merge of " + m.vertex.Name, Bytes: size, Mark: in.mark}
+			}
+		}
+	}
+	return longest
 }

@@ -3,47 +3,44 @@ package engine
 import (
 	"context"
 	"math"
-	"sort"
 	"time"
-
-	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// pacer holds a source to its rate.
+// pacer holds something to a rate, unless that is 0.
 type pacer struct {
-	rate float64
-	// held is how far the piece's topics already reach. What comes before it is replayed at once.
-	held record.Mark
-
+	rate  float64
 	start time.Time
-	taken float64
+	spent float64
 }
 
-// take waits until a record is due, and returns how many of the items are.
-// It returns 0 if the context ends first.
-func (p *pacer) take(ctx context.Context, items []record.Item) int {
-	available := len(items)
-	if p.rate == 0 || available == 0 {
-		return available
+// wait returns, once something is due or the context ends, how much is.
+func (p *pacer) wait(ctx context.Context) int {
+	if p.rate == 0 {
+		return math.MaxInt32
 	}
-	if replayed := sort.Search(available, func(i int) bool { return !p.held.Excludes(&items[i].Root) }); replayed > 0 {
-		return replayed
-	}
-	// A source that was held up does not make up for more than this.
+	// What was held up is not made up for beyond this.
 	const maxDebt = 1.0 // seconds
-	wait := p.taken/p.rate - time.Since(p.start).Seconds()
+	wait := p.spent/p.rate - time.Since(p.start).Seconds()
 	if p.start.IsZero() || wait < -maxDebt {
-		p.start, p.taken = time.Now(), 0
+		p.start, p.spent = time.Now(), 0
 	} else if wait > 0 {
 		const longest = 1e9 // seconds that a Duration holds
 		select {
 		case <-time.After(time.Duration(min(wait, longest) * float64(time.Second))):
 		case <-ctx.Done():
-			return 0
+			return math.MaxInt32
 		}
 	}
-	due := math.Floor(time.Since(p.start).Seconds()*p.rate) + 1 - p.taken
-	n := int(min(max(due, 1), float64(available)))
-	p.taken += float64(n)
-	return n
+	return int(min(max(math.Floor(time.Since(p.start).Seconds()*p.rate)+1-p.spent, 1), math.MaxInt32))
 }
+
+// hurry returns a little to do at once, and counts the rate from then on.
+func (p *pacer) hurry() int {
+	const ahead = 0.01 // seconds
+	if p.start = (time.Time{}); p.rate == 0 {
+		return math.MaxInt32
+	}
+	return int(min(max(p.rate*ahead, 1), math.MaxInt32))
+}
+
+func (p *pacer) spend(amount int) { p.spent += float64(amount) }

@@ -3,36 +3,57 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
-	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/stream"
+	"github.com/microflow/microflow/statestore"
 )
 
-// piece runs one micro-workflow. All its vertices are on one goroutine, and
-// feeds decode its inputs on others.
+// piece is a restored unit. All its vertices are on one goroutine, and feeds
+// decode its inputs on others. Other goroutines reach it through call.
 type piece struct {
-	*flow.Microflow
-	config *Config
-	// ctx ends when the run gives up.
-	ctx context.Context
+	unit
+	crew   *crew
+	status *status
+	// ctx ends when the piece fails or is closed. stop also ends when the run is
+	// told to stop, and live also when the generation drains.
+	ctx, stop, live context.Context
+	abort           context.CancelCauseFunc
+	stopLive        func()
+	workers         sync.WaitGroup
+
+	store *statestore.Store
+	// base is the checkpoint that its own can build on, or nil, and notes has the small values that it was restored with.
+	base  *control.Checkpoint
+	notes map[string]map[string]json.RawMessage
+	// snapshots gets that of each freeze, once freezing is over.
+	snapshots chan *statestore.Snapshot
+	freezing  bool
 
 	inbox     chan delivery
+	calls     chan func()
 	vertices  map[string]*vertex
 	sources   []*feed
 	topics    []*feed
 	merges    []*merge
 	sinks     []*sink
 	producers []*producer
+	journals  []*stream.Journal
 	// unread has the errors and late outputs that go to files.
 	unread []*rejects
 	// closers has the inputs to release afterwards.
 	closers []io.Closer
 
+	gate
 	// running counts the feeds, and runningSources those of sources, that have not finished.
 	running, runningSources int
+	finished                chan struct{}
 	// withheld has a feed for each credit that it is owed.
 	withheld []*feed
 	stopping bool
@@ -40,15 +61,38 @@ type piece struct {
 	born int64
 	// leaving has the births of the records that the next flush sends off.
 	leaving []births
-	stats   Stats
+	stats   counts
 	err     error
-
-	// held is the furthest that an earlier run got in any of the topics written.
-	held   record.Mark
-	status status
 }
 
 type births struct{ born, count int64 }
+
+// newPiece returns a piece with an empty store, and no vertices yet.
+func newPiece(k *keeper, base *control.Checkpoint) *piece {
+	c := k.crew
+	p := &piece{
+		unit: k.unit, crew: c, status: &k.status, base: base, notes: map[string]map[string]json.RawMessage{}, vertices: map[string]*vertex{},
+		snapshots: make(chan *statestore.Snapshot, 1), calls: make(chan func()), finished: make(chan struct{}),
+	}
+	p.news = make(chan struct{}, 1)
+	p.ctx, p.abort = context.WithCancelCause(c.ctx)
+	p.stop = p.until(c.stop)
+	p.live, p.stopLive = context.WithCancel(p.stop)
+	const least = 1 << 20
+	options := statestore.Options{Budget: least, Continues: base != nil, Fail: p.fail}
+	if k.hasState() {
+		options.Budget = c.budget
+	}
+	p.store = c.disk.NewStore(options)
+	return p
+}
+
+// until returns a context that ends with the piece's, or with another.
+func (p *piece) until(other context.Context) context.Context {
+	ctx, cancel := context.WithCancel(other)
+	context.AfterFunc(p.ctx, cancel)
+	return ctx
+}
 
 // fail keeps the first error. Nothing leaves the piece after it.
 func (p *piece) fail(err error) {
@@ -66,68 +110,79 @@ func (p *piece) leave(r *record.Record) {
 	}
 }
 
-// run works until every feed has finished, or something fails.
-func (p *piece) run(stop <-chan struct{}) error {
-	p.running, p.runningSources = len(p.sources)+len(p.topics), len(p.sources)
-	var markDue <-chan time.Time
-	for p.running > 0 && p.err == nil {
-		var d delivery
-		select {
-		case d = <-p.inbox:
-			p.process(&d)
-		case <-markDue:
-			markDue = nil
-		case <-stop:
-			stop, p.stopping = nil, true
-		}
-		if owed := p.flush(); owed && markDue == nil {
-			markDue = time.After(thinnedEvery / 4)
-		}
-		p.publish(&d)
-		p.grantCredits()
+// call runs a function on the piece's goroutine, between two deliveries and with all output flushed.
+func (p *piece) call(f func()) error {
+	done := make(chan error, 1)
+	select {
+	case p.calls <- func() { f(); done <- p.err }:
+		return <-done
+	case <-p.ctx.Done():
+		return context.Cause(p.ctx)
 	}
-	for _, producer := range p.producers {
-		if p.err == nil {
-			p.fail(producer.writer.Sync(p.ctx))
-		}
-	}
-	return p.err
 }
 
-func (p *piece) process(d *delivery) {
-	f := d.feed
-	if d.last {
-		if p.running--; f.source != nil {
-			p.runningSources--
-		}
-		p.fail(d.err)
-		return
-	}
-	p.born = d.born
-	for i := 0; i < len(d.items) && p.err == nil; i++ {
-		p.stats.In++
-		if item := &d.items[i]; !item.Failed {
-			f.out.receive(&item.Record)
-		} else if f.source.admitFailure(&item.Record) {
-			f.source.outlets[len(f.source.outlets)-1].receive(&item.Record)
-		}
-	}
-	switch {
-	case p.err != nil:
-	case f.source != nil:
-		f.source.advance(d.mark)
+func (p *piece) isFinished() bool {
+	select {
+	case <-p.finished:
+		return true
 	default:
-		f.out.advance(d.mark)
+		return false
 	}
-	p.withheld = append(p.withheld, f)
+}
+
+// always is ready at once.
+var always = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// run works until the piece fails or is closed.
+func (p *piece) run() {
+	stop := p.crew.stop.Done()
+	var retry <-chan time.Time
+	for p.err == nil {
+		var step <-chan struct{}
+		if p.freezing {
+			step = always
+		}
+		select {
+		case d := <-p.inbox:
+			d.feed.parked = append(d.feed.parked, d)
+			p.admit(d.feed)
+		case f := <-p.calls:
+			f()
+			p.admitAll()
+		case <-step:
+			if snapshot := p.store.Step(); snapshot != nil {
+				p.snapshots <- snapshot
+				p.freezing = false
+			}
+		case <-retry:
+			retry = nil
+			p.admitAll()
+		case <-stop:
+			stop, p.stopping = nil, true
+			p.admitAll()
+		case <-p.ctx.Done():
+			return
+		}
+		if owed := p.flush(); (owed || p.holding) && retry == nil {
+			retry = time.After(20 * time.Millisecond)
+		}
+		p.checkProgress()
+		p.publish()
+		p.grantCredits()
+	}
+	p.abort(p.err)
 }
 
 // flush sends off what the vertices have written, and reports whether a mark is held back.
 func (p *piece) flush() (owed bool) {
-	now := time.Now()
+	now, eager := time.Now(), p.stopping || p.readers.Load() != nil
 	for _, producer := range p.producers {
 		if p.err == nil {
-			p.fail(producer.flush(now, p.stopping))
+			p.fail(producer.flush(now, eager))
 		}
 		owed = owed || producer.owed
 	}
@@ -139,7 +194,8 @@ func (p *piece) flush() (owed bool) {
 
 func (p *piece) grantCredits() {
 	p.withheld = slices.DeleteFunc(p.withheld, func(f *feed) bool {
-		if f.queue != nil && f.queue.crowded() && !p.stopping {
+		// A piece that must get to a certain point cannot make an input wait.
+		if f.queue != nil && f.queue.crowded() && p.flowing && !p.stopping && p.readers.Load() == nil {
 			return false
 		}
 		f.credits <- struct{}{}
@@ -147,38 +203,17 @@ func (p *piece) grantCredits() {
 	})
 }
 
-func (p *piece) publish(d *delivery) {
-	s := &p.status
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now().UnixNano()
-	for _, b := range p.leaving {
-		s.latency.add(now-b.born, b.count)
-	}
-	p.leaving = p.leaving[:0]
-	s.stats, s.settled, s.waiter = p.stats, p.runningSources == 0 && (p.stopping || p.running == 0), ""
-	for _, m := range p.merges {
-		if input, waits := m.waitingFor(); waits {
-			s.waiter, s.awaited = m.target.Name, input
-			break
-		}
-	}
-	for _, producer := range p.producers {
-		s.written[producer.topic.Name] = producer.writer.Progress()
-	}
-	if d.feed != nil && d.feed.source == nil && !d.last {
-		s.read[d.feed.topic], s.offsets[d.feed.topic] = d.progress, d.offset
-	}
-}
-
-// close releases what open took. The feeds must have finished.
+// close stops the piece's goroutines, and releases what it holds.
 func (p *piece) close() error {
+	p.abort(nil)
+	p.workers.Wait()
 	var err error
 	for _, s := range p.sinks {
+		if !p.crew.Kept && p.leading { // else a checkpoint sees to it
+			_, sync := s.Place()
+			err = cmp.Or(err, s.explain(sync(p.crew.ctx)))
+		}
 		err = cmp.Or(err, s.explain(s.Close()))
-	}
-	for _, m := range p.merges {
-		m.close()
 	}
 	for _, j := range p.unread {
 		if j.file != nil {
@@ -188,5 +223,9 @@ func (p *piece) close() error {
 	for _, input := range p.closers {
 		_ = input.Close() // it was only read
 	}
+	if len(p.snapshots) > 0 {
+		(<-p.snapshots).Close()
+	}
+	p.store.Close()
 	return err
 }

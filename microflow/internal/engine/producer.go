@@ -13,9 +13,11 @@ const thinnedEvery = 500 * time.Millisecond
 
 // producer is the producer vertex's work for one topic.
 type producer struct {
-	piece  *piece
-	topic  *flow.Topic
-	writer *stream.Writer
+	piece        *piece
+	topic, marks string
+	// internal says that it goes to or from a shard.
+	internal bool
+	writer   *stream.Writer
 
 	mark record.Mark
 	born int64
@@ -28,21 +30,21 @@ func (p *producer) receive(r *record.Record) {
 	if p.piece.err != nil {
 		return
 	}
-	if !p.writer.Replaying() {
+	if !p.writer.Silent() && !p.internal {
 		p.piece.leave(r)
 	}
 	p.piece.fail(p.writer.Write(p.piece.ctx, r))
 }
 
 func (p *producer) advance(mark record.Mark) {
-	if (p.topic.Marks != flow.MarksNone || mark.IsEnd()) && p.mark.Raise(mark) {
+	if (p.marks != flow.MarksNone || mark.IsEnd()) && p.mark.Raise(mark) {
 		p.owed, p.born = true, p.piece.born
 	}
 }
 
 // flush appends what is buffered. A thinned topic sends a mark by itself only now and then.
 func (p *producer) flush(now time.Time, eager bool) error {
-	free := p.topic.Marks != flow.MarksThinned || p.writer.Buffered() || p.mark.IsEnd()
+	free := p.marks != flow.MarksThinned || p.writer.Buffered() || p.mark.IsEnd()
 	if p.owed && (free || eager || now.Sub(p.lastMark) >= thinnedEvery) {
 		p.owed, p.lastMark = false, now
 		return p.writer.Flush(p.piece.ctx, &p.mark, p.born)

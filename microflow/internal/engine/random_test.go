@@ -53,7 +53,9 @@ func (f *randomFlow) choose(label string, choices ...string) string {
 }
 
 func (f *randomFlow) add(name, format string, args ...any) {
-	f.names = append(f.names, name)
+	if f.names = append(f.names, name); strings.HasPrefix(name, "v") {
+		format += "\nparallel: SHARDS"
+	}
 	fmt.Fprintf(&f.vertices, "  %s:\n    %s\n", name, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n    "))
 }
 
@@ -63,14 +65,14 @@ func (f *randomFlow) addSource(name string) {
 	switch f.choose("source", "jsonl", "glob", "simulate") {
 	case "jsonl":
 		f.files[name+".jsonl"] = f.rows("", `{"t":%d,"k":"%s","j":%d,"v":%s}`)
-		f.add(name, "read_file: {path: %s.jsonl, time: t, lateness: %s}", name, lateness)
+		f.add(name, "read_file: {path: %s.jsonl, time: t, lateness: %s, rate: RATE}", name, lateness)
 	case "glob":
 		for i := range 3 {
 			f.files[fmt.Sprintf("%s-%d.csv", name, i)] = f.rows("t,k,j,v\n", "%d,%s,%d,%s")
 		}
-		f.add(name, `read_file: {path: "%s-*.csv", time: t, lateness: %s}`, name, lateness)
+		f.add(name, `read_file: {path: "%s-*.csv", time: t, lateness: %s, rate: RATE}`, name, lateness)
 	default:
-		f.add(name+"-raw", "simulate: {every: 500ms, duration: 40s, start: 2026-01-01T00:00:00Z, sensors: {v: {mean: 5, noise: 3}}}")
+		f.add(name+"-raw", "simulate: {every: 500ms, duration: 40s, rate: RATE, start: 2026-01-01T00:00:00Z, sensors: {v: {mean: 5, noise: 3}}}")
 		f.add(name, "from: %s-raw\nmap: {k: 'v > 5 ? \"a\" : \"b\"', j: int(v) %% 3}", name)
 	}
 }
@@ -161,9 +163,21 @@ func (f *randomFlow) window(key string) string {
 	return fmt.Sprintf("window: {%s, fields: {%s}}", shape, fields)
 }
 
+// text returns the flow's file. If it is paced, it takes some tens of milliseconds, and may have shards.
+func (f *randomFlow) text(name string, paced bool) string {
+	text, rate, most := "name: "+name+"\nvertices:\n"+f.vertices.String(), "1e9", 0
+	if paced {
+		rate, most = "1000", []int{0, 7, 7, 20}[f.number("sharding", 0, 3)]
+	}
+	for strings.Contains(text, "SHARDS") {
+		text = strings.Replace(text, "SHARDS", strconv.Itoa([]int{1, 1, 1, 1, 1, 2, 3, 4}[min(7, f.number("shards", 0, most))]), 1)
+	}
+	return strings.ReplaceAll(text, "RATE", rate)
+}
+
 // drawCut puts each vertex in a random piece, so pieces often feed each other.
 func (f *randomFlow) drawCut() []flow.Subflow {
-	subflows := make([]flow.Subflow, []int{2, 3, 5, len(f.names)}[f.number("pieces", 0, 3)])
+	subflows := make([]flow.Subflow, []int{2, 3, 5, len(f.names), 1}[f.number("pieces", 0, 4)])
 	for _, name := range f.names {
 		i := f.number("piece", 0, len(subflows)-1)
 		subflows[i] = flow.Subflow{Name: fmt.Sprint("piece", i), Vertices: append(subflows[i].Vertices, name)}

@@ -30,25 +30,46 @@ type Rejection struct {
 type rejects struct {
 	Rejection
 	vertex *vertex
-	late   bool
+	output string
 
 	file   *os.File
 	buffer []byte
-	size   int
+	size   int64
 	full   bool
+}
+
+// rejectTally is what a checkpoint keeps of rejects.
+type rejectTally struct {
+	Count int64  `json:"count"`
+	Kept  int64  `json:"kept"`
+	Size  int64  `json:"size"`
+	First string `json:"first"`
 }
 
 func newRejects(v *vertex, output string) *rejects {
 	m, ref := v.piece.Microflow, flow.Ref{Vertex: v.Name, Output: output}
-	path := filepath.Join(cmp.Or(v.piece.config.DataDir, m.Flow.Dir), "rejected", m.Flow.Name+"."+ref.String()+".jsonl")
-	return &rejects{Rejection: Rejection{Output: ref.String(), Path: path}, vertex: v, late: output == operator.Late}
+	path := filepath.Join(cmp.Or(v.piece.crew.DataDir, m.Flow.Dir), "rejected", m.Flow.Name+"."+ref.String()+".jsonl")
+	var t rejectTally
+	v.piece.recall(v.Name, tableRejected, output, &t)
+	return &rejects{Rejection: Rejection{ref.String(), t.Count, t.Kept, path, t.First}, vertex: v, output: output, size: t.Size}
+}
+
+func (j *rejects) tally() rejectTally { return rejectTally{j.Count, j.Kept, j.size, j.First} }
+
+// lead goes on in the file as it is found. Each record has a fixed offset, so a replay writes none twice.
+func (j *rejects) lead(isNew bool) {
+	if info, err := os.Stat(j.Path); isNew && j.Count == 0 {
+		_ = os.Remove(j.Path) // an earlier run's would mislead
+	} else if err != nil || info.Size() < j.size {
+		j.Kept, j.size, j.full = 0, 0, false
+	}
 }
 
 func (j *rejects) receive(r *record.Record) {
 	if j.Count++; j.full {
 		return
 	}
-	if j.late {
+	if j.output == operator.Late {
 		cause := fmt.Errorf("its time, %s, is in a window that had closed, for the watermark was at %s; raise the source's lateness",
 			record.FormatTime(r.Time, time.UTC), record.FormatTime(r.Root.At, time.UTC))
 		failure := record.Failure(j.vertex.Name, cause, &r.Root, string(r.AppendJSON(nil)))
@@ -56,32 +77,36 @@ func (j *rejects) receive(r *record.Record) {
 	}
 	if j.Count == 1 {
 		j.First = record.DescribeFailure(r)
+	}
+	j.buffer = append(r.AppendJSON(j.buffer[:0]), '\n')
+	if j.full = j.size+int64(len(j.buffer)) > maxRejectBytes; !j.full && j.vertex.piece.leading {
+		j.full = !j.write() // the report says how many were kept
+	}
+	if !j.full {
+		j.Kept, j.size = j.Kept+1, j.size+int64(len(j.buffer))
+	}
+}
+
+func (j *rejects) write() (ok bool) {
+	if j.file == nil {
 		j.create()
 	}
-	line := append(r.AppendJSON(j.buffer[:0]), '\n')
-	j.buffer, j.size = line, j.size+len(line)
-	if j.full = j.file == nil || j.size > maxRejectBytes; j.full {
-		return
-	}
-	if _, err := j.file.Write(line); err != nil {
-		j.full = true // the report says how many were kept
-		return
-	}
-	j.Kept++
+	_, err := j.file.WriteAt(j.buffer, j.size)
+	return err == nil
 }
 
 // create falls back to the temporary directory, as the flow's own may be read-only.
 func (j *rejects) create() {
 	err := os.MkdirAll(filepath.Dir(j.Path), 0o777)
 	if err == nil {
-		j.file, err = os.Create(j.Path)
+		j.file, err = os.OpenFile(j.Path, os.O_WRONLY|os.O_CREATE, 0o666)
 	}
 	if err != nil {
 		if j.file, err = os.CreateTemp("", "*-"+filepath.Base(j.Path)); err == nil {
-			j.Path = j.file.Name()
+			j.Path, j.Kept, j.size = j.file.Name(), 0, 0
 		}
 	}
-	j.vertex.piece.config.Notify(fmt.Sprintf("warning: records are going to %s, which nothing reads, and so to %s", j.Output, j.Path))
+	j.vertex.piece.crew.Notify(fmt.Sprintf("warning: records are going to %s, which nothing reads, and so to %s", j.Output, j.Path))
 }
 
 func (*rejects) advance(record.Mark) {}

@@ -53,6 +53,11 @@ type session struct {
 }
 
 func start(t *testing.T, pieces []*flow.Microflow, config engine.Config) *session {
+	return startFailing(t, pieces, config, nil)
+}
+
+// startFailing starts a run that must end with a given error.
+func startFailing(t *testing.T, pieces []*flow.Microflow, config engine.Config, want error) *session {
 	stdin, in := io.Pipe()
 	out, stdout, err := os.Pipe()
 	must(t, err)
@@ -71,7 +76,7 @@ func start(t *testing.T, pieces []*flow.Microflow, config engine.Config) *sessio
 	var running sync.WaitGroup
 	running.Go(func() {
 		report, err := engine.Run(ctx, pieces, config)
-		if err = errors.Join(err, stdout.Close()); err != nil {
+		if err = errors.Join(err, stdout.Close()); !errors.Is(err, want) {
 			t.Error(err)
 		}
 		s.report <- report
@@ -182,11 +187,11 @@ func TestStoppingPassesOnWhatWasReadAndClosesNoWindow(t *testing.T) {
 		t.Error("the report does not say that the run was stopped")
 	}
 
-	// The logged input is replayed, so the open window has lost nothing.
+	// The open window has lost nothing.
 	s = start(t, pieces, engine.Config{Log: store, Kept: true})
 	s.send(reading(11, true))
 	must(t, s.in.Close())
-	s.expect(`{"n":3}`, `{"n":2}`)
+	s.expect(`{"n":2}`)
 	s.expectEnd()
 }
 
@@ -194,17 +199,21 @@ func TestRateAppliesToWhatIsNewAfterAResume(t *testing.T) {
 	const vertices = `
   in: {simulate: {sensors: 1, rate: RATE}}
   none: {from: in, filter: "false"}`
-	config := engine.Config{Log: scratchLog(t), Kept: true}
-	s := start(t, cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "1000", 1))), config)
-	s.await(func(stats []engine.Stats) bool { return stats[0].In > 1 })
-	s.stop()
-	held := s.expectEnd().Microflows[0].Out
+	store := scratchLog(t)
+	crashing := &unreliableLog{Log: store, repeatEvery: 1000, crashAt: 50}
+	config := engine.Config{Log: crashing, Kept: true, BatchSize: 1, CheckpointEvery: time.Hour}
+	if _, err := engine.Run(t.Context(), cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "1e6", 1))), config); !errors.Is(err, errCrash) {
+		t.Fatal(err)
+	}
+	_, held, err := store.Bounds(t.Context(), "f.in")
+	must(t, err)
 
-	// At one record a year, only the replay and the first new record are ever due.
-	s = start(t, cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "3e-8", 1))), config)
+	// At one record a year, only the replay, what is read ahead of it and one more record are ever due.
+	config.Log = store
+	s := start(t, cutEach(t, loadVertices(t, strings.Replace(vertices, "RATE", "3e-8", 1))), config)
 	s.await(func(stats []engine.Stats) bool { return stats[0].In > held })
 	s.stop()
-	if stats := s.expectEnd().Microflows[0]; stats.In != held+1 || stats.Out != 1 {
+	if stats := s.expectEnd().Microflows[0]; held == 0 || stats.In > held+3 || stats.Out != stats.In-held {
 		t.Errorf("got %+v after %d records", stats, held)
 	}
 }
@@ -265,7 +274,7 @@ func TestALogThatIsNotKeptIsTrimmed(t *testing.T) {
 	store := scratchLog(t)
 	s := start(t, cutEach(t, loadVertices(t, `
   in: {simulate: {sensors: 1, rate: 20000}}
-  none: {from: in, filter: "false"}`)), engine.Config{Log: store})
+  none: {from: in, filter: "false"}`)), engine.Config{Log: store, TrimSlack: 100_000})
 	s.await(func([]engine.Stats) bool {
 		first, _, err := store.Bounds(t.Context(), "f.in")
 		return err == nil && first > 0
@@ -297,7 +306,7 @@ func TestATimerThatIsDueFiresUnderTheCurrentPosition(t *testing.T) {
   none: {from: twice, filter: "false"}`, spec))
 	_, err := engine.Run(t.Context(), pieces, engine.Config{Log: store, Kept: true})
 	must(t, err)
-	reader, err := stream.NewReader(t.Context(), stream.Topic{Log: store, Name: "f.twice", Fingerprint: pieces[1].Writes[0].Fingerprint})
+	reader, err := stream.NewReader(t.Context(), stream.Topic{Log: store, Name: "f.twice", Generation: generationOf(t, store, "f").ID}, stream.Start(), 0)
 	must(t, err)
 	batch := record.Batch{Limit: 10}
 	must(t, reader.Read(t.Context(), &batch))

@@ -3,39 +3,71 @@
 // Every record has a position that does not depend on the cut, the batches or
 // the timing. Each vertex takes its input, and fires its timers, in the order
 // of positions, so its output is the same wherever and whenever it runs.
+//
+// A run joins a generation of the flow, and starts a crew with a keeper for each
+// unit. The keeper restores the unit as a piece, and follows the control topic.
 package engine
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
-	"sync"
+	"slices"
+	"time"
 
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/live"
 	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/microflow/internal/log/kafka"
+	"github.com/microflow/microflow/statestore"
 )
 
 // Config is how and where to run.
 type Config struct {
 	// Log may be nil if there are no topics.
 	Log log.Log
-	// Kept says that the log outlives the run, and Shared that other processes use it.
+	// Kept says that the log outlives the run, and Shared that other runs may use it meanwhile.
 	Kept, Shared bool
-	// Fresh empties the topics that the run writes.
-	Fresh bool
-	// DataDir, if set, takes the rejected records and what merges spill.
+	// Mode says what to do about a copy that is running.
+	Mode control.Mode
+	// Fresh starts the flow over, and DiscardState lets a change of the flow lose state.
+	Fresh, DiscardState bool
+	// Shards, if set, has the numbers of the only shards to run. All other vertices go with shard 0.
+	Shards []int
+	// DataDir, if set, takes the rejected records and the state that memory has no room for.
 	DataDir string
 
 	Stdin io.Reader
 	// Stdout must be safe for concurrent use.
 	Stdout io.Writer
+	// Kafka is what connectors use if they name no brokers.
+	Kafka kafka.Config
 	// The callbacks may be nil, and may be called from several goroutines.
 	Progress func([]Stats)
 	Notify   func(string)
 
-	// BatchSize is the most records in a batch, and MergeMemory the bytes that
-	// a merge holds before it spills. Zero means the default.
+	// For the rest, zero means the default.
+
+	// BatchSize is the most records in a batch, and MergeMemory the bytes that a merge holds outside its state.
 	BatchSize, MergeMemory int
+	// StateMemory is the budget of all state. BacklogLimit is the bytes that may wait in one topic or merge,
+	// TrimSlack those that a topic keeps after they are needed, and RestoreRate those restored in a second.
+	StateMemory, BacklogLimit, TrimSlack, RestoreRate int64
+	CheckpointEvery, Heartbeat                        time.Duration
+	// Patience is how long a take-over may fail to gain on the owner.
+	Patience time.Duration
+}
+
+func (c *Config) setDefaults() {
+	c.BatchSize, c.MergeMemory = cmp.Or(c.BatchSize, 512), cmp.Or(c.MergeMemory, 8<<20)
+	c.StateMemory, c.BacklogLimit, c.TrimSlack = cmp.Or(c.StateMemory, 256<<20), cmp.Or(c.BacklogLimit, 1<<30), cmp.Or(c.TrimSlack, 8<<20)
+	c.CheckpointEvery, c.Heartbeat = cmp.Or(c.CheckpointEvery, time.Second), cmp.Or(c.Heartbeat, 250*time.Millisecond)
+	if c.Patience = cmp.Or(c.Patience, 30*time.Second); c.Notify == nil {
+		c.Notify = func(string) {}
+	}
+	c.Kafka.Notify = c.Notify
 }
 
 // Report is what a run did.
@@ -44,89 +76,92 @@ type Report struct {
 	Rejections []Rejection
 	// Stopped says that the run was told to stop before its input ended.
 	Stopped bool
+	// Relieved says that another copy, or the next generation, has taken over.
+	Relieved bool
 }
 
 type run struct {
-	config *Config
-	pieces []*piece
-	// ctx ends when the run fails, or gives up on stopping in good order.
-	ctx   context.Context
-	abort context.CancelCauseFunc
+	*Config
+	microflows []*flow.Microflow
+	// stop ends when the run is told to. ctx ends when it fails, or gives up on stopping in good order.
+	stop, ctx context.Context
+	abort     context.CancelCauseFunc
+
+	disk  *statestore.Disk
+	stdin *live.Input
+	// control is nil if the log is not kept.
+	control *control.Client
 }
 
-// Run runs micro-workflows until their input ends or ctx does. In that case the
-// sources stop, and what they have read is first passed through.
+// Run runs micro-workflows of one plan until their input ends or ctx does. In that
+// case the sources stop, and what they have read is first passed through.
 // The report is nil if the run could not start.
-func Run(ctx context.Context, microflows []*flow.Microflow, config Config) (*Report, error) {
-	config.BatchSize, config.MergeMemory = cmp.Or(config.BatchSize, 512), cmp.Or(config.MergeMemory, 8<<20)
-	if config.Notify == nil {
-		config.Notify = func(string) {}
-	}
-	r := &run{config: &config}
+func Run(ctx context.Context, microflows []*flow.Microflow, config Config) (report *Report, err error) {
+	config.setDefaults()
+	r := &run{Config: &config, microflows: microflows, stop: ctx, disk: statestore.NewDisk(config.DataDir)}
+	r.stdin = live.NewInput(func() (io.Reader, error) { return config.Stdin, nil })
 	r.ctx, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer r.abort(nil)
-	sources, stopSources := context.WithCancel(ctx)
-	defer stopSources()
-	context.AfterFunc(r.ctx, stopSources)
-	for _, m := range microflows {
-		r.pieces = append(r.pieces, newPiece(r.ctx, m, r.config))
+	defer func() { err = cmp.Or(err, r.disk.Close()) }()
+	if r.Log != nil {
+		r.Log = steadyLog{r.Log, r.ctx}
+	}
+	units, err := r.units()
+	if err != nil {
+		return nil, err
+	}
+	if !r.Kept {
+		return r.newCrew(0, units, control.Sole).work()
 	}
 
-	var report *Report
-	err := r.open(sources)
-	if err == nil {
-		err = r.work(sources)
-		report = r.report()
-		report.Stopped = ctx.Err() != nil
+	if r.control, err = control.Open(ctx, r.Log, flow.ControlTopic(microflows[0].Flow.Name), r.Notify); err != nil {
+		return nil, err
 	}
-	for _, p := range r.pieces {
-		err = cmp.Or(err, p.close())
+	defer r.control.Close()
+	defer r.abort(nil) // first, to free a heartbeat that waits for the log
+	context.AfterFunc(r.control.Context(), func() { r.abort(context.Cause(r.control.Context())) })
+	if r.Shared {
+		if err := r.control.Beat(ctx, r.Heartbeat); err != nil {
+			return nil, err
+		}
 	}
-	return report, err
+	generation, err := r.join(units)
+	if err != nil {
+		return nil, err
+	}
+	return r.newCrew(generation, units, r.Mode).work()
 }
 
-func (r *run) work(sources context.Context) error {
-	topics, stopTopics := context.WithCancel(r.ctx)
-	defer stopTopics()
-	var workers sync.WaitGroup
-	for _, p := range r.pieces {
-		for _, f := range p.sources {
-			workers.Go(func() { f.finish(sources, f.read(sources)) })
-		}
-		for _, f := range p.topics {
-			workers.Go(func() { f.finish(topics, f.read(topics)) })
-		}
-		workers.Go(func() {
-			if err := p.run(sources.Done()); err != nil {
-				r.abort(err)
+// units returns those that the run is to run.
+func (r *run) units() ([]unit, error) {
+	var units []unit
+	most := 1
+	for _, m := range r.microflows {
+		for _, u := range unitsOf(m) {
+			number := 0
+			if u.shard != nil {
+				number, most = u.shard.Number, max(most, u.shard.Shards)
 			}
-		})
-	}
-	done := make(chan struct{})
-	go func() {
-		workers.Wait()
-		close(done)
-	}()
-	r.supervise(done, sources.Done(), stopTopics)
-	return context.Cause(r.ctx)
-}
-
-func (r *run) report() *Report {
-	report := &Report{Microflows: r.stats()}
-	for _, p := range r.pieces {
-		for _, file := range p.unread {
-			if file.Count > 0 {
-				report.Rejections = append(report.Rejections, file.Rejection)
+			if r.Shards == nil || slices.Contains(r.Shards, number) {
+				units = append(units, u)
 			}
 		}
 	}
-	return report
+	for _, number := range r.Shards {
+		if number < 0 || number >= most {
+			return nil, fmt.Errorf("there is no shard %d; those here are numbered from 0 to %d, as parallel says", number, most-1)
+		}
+	}
+	return units, nil
 }
 
-func (r *run) stats() []Stats {
-	stats := make([]Stats, len(r.pieces))
-	for i, p := range r.pieces {
-		stats[i] = p.status.snapshot()
-	}
-	return stats
+// steadyLog lets only the end of the run cancel an append. That fails the topic
+// for good, and a piece that is dropped may be restored and write to it again.
+type steadyLog struct {
+	log.Log
+	ctx context.Context
+}
+
+func (l steadyLog) Append(_ context.Context, topic string, entries []log.Entry) error {
+	return l.Log.Append(l.ctx, topic, entries)
 }

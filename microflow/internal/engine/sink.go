@@ -12,6 +12,8 @@ type sink struct {
 	operator.Sink
 	name  string
 	piece *piece
+	// resumes says that it has a place from an earlier run.
+	resumes bool
 }
 
 func (s *sink) Process(_ operator.Context, r *record.Record) error {

@@ -1,14 +1,9 @@
 package engine
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
-	"sync"
 	"time"
-
-	"github.com/microflow/microflow/microflow/internal/flow"
-	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
 // Stats is what one micro-workflow has done.
@@ -55,31 +50,4 @@ func (h *histogram) quantile(q float64) time.Duration {
 		}
 	}
 	return 0
-}
-
-// status is what a piece shows to other goroutines. It is updated after each
-// delivery, all at once.
-type status struct {
-	mu      sync.Mutex
-	stats   Stats
-	latency histogram
-	// waiter is a merge that holds records, and awaited the input that it waits for.
-	waiter  string
-	awaited flow.Ref
-	// settled says that no source is running and no mark is held back.
-	settled bool
-	written map[string]stream.Progress
-	read    map[string]stream.Progress
-	offsets map[string]int64
-}
-
-func (s *status) snapshot() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats := s.stats
-	stats.Latency = Latency{s.latency.quantile(0.5), s.latency.quantile(0.99), time.Duration(s.latency.max)}
-	if s.waiter != "" {
-		stats.Waiting = fmt.Sprintf("%s waits for %s", s.waiter, s.awaited)
-	}
-	return stats
 }

@@ -3,45 +3,44 @@ package engine
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
-	"github.com/microflow/microflow/microflow/internal/stream"
+	"github.com/microflow/microflow/microflow/internal/control"
 )
 
 const (
 	progressEvery = 250 * time.Millisecond
-	// stopPatience bounds how long a stop waits for topics to be read and stored.
+	// stopPatience bounds how long a stop waits for topics to be read and stored, while no checkpoint gets on.
 	stopPatience = 10 * time.Second
 )
 
 var errStopTimedOut = fmt.Errorf("stopped after %v with records still on their way; on Kafka or with a data directory, the same command resumes", stopPatience)
 
-// supervise reports progress, trims a log that is not kept, and sees a stop through.
-func (r *run) supervise(done, stop <-chan struct{}, stopTopics func()) {
-	progress := time.NewTicker(progressEvery)
-	defer progress.Stop()
+// supervise reports progress, and sees a stop through.
+func (c *crew) supervise(done <-chan struct{}) {
+	progress, stop := time.Tick(progressEvery), c.stop.Done()
 	var look, giveUp <-chan time.Time
+	var chunks int64
 	for {
 		select {
 		case <-done:
 			return
-		case <-progress.C:
-			if r.config.Progress != nil {
-				r.config.Progress(r.stats())
-			}
-			if !r.config.Kept {
-				r.trim()
+		case <-progress:
+			if c.Progress != nil {
+				c.Progress(c.stats())
 			}
 		case <-stop:
-			stop, look, giveUp = nil, time.Tick(5*time.Millisecond), time.After(stopPatience)
+			stop, look, giveUp = nil, time.Tick(5*time.Millisecond), time.Tick(stopPatience)
 		case <-look:
-			if r.drained() {
+			if c.drained() {
 				look = nil
-				stopTopics()
+				c.stopTopics()
 			}
 		case <-giveUp:
-			r.abort(errStopTimedOut)
+			if before := chunks; look != nil || c.chunks.Load() == before {
+				c.abort(errStopTimedOut)
+			}
+			chunks = c.chunks.Load()
 		}
 	}
 }
@@ -53,49 +52,28 @@ func (r *run) supervise(done, stop <-chan struct{}, stopTopics func()) {
 // is final once all its sources have stopped and all the topics that lead to it
 // have been read. So if any record is under way, the most upstream topic that
 // is not fully read is final, and shows its reader behind.
-func (r *run) drained() bool {
-	type reading struct {
-		topic    string
-		progress stream.Progress
-	}
-	var readings []reading
-	written, settled := map[string]stream.Progress{}, true
-	for _, p := range r.pieces {
-		p.status.mu.Lock()
-		settled = settled && p.status.settled
-		maps.Copy(written, p.status.written)
-		for topic, progress := range p.status.read {
-			readings = append(readings, reading{topic, progress})
-		}
-		p.status.mu.Unlock()
-	}
-	return settled && !slices.ContainsFunc(readings, func(read reading) bool {
-		goal, local := written[read.topic]
-		return local && !read.progress.Reaches(goal)
-	})
-}
-
-// trim drops what every reader has read. Only a log that no later run will replay allows that.
-func (r *run) trim() {
-	// Each trim leaves a marker in the store, so a slow topic is not trimmed at every chance.
-	const worthwhile = 1000
-	slowest := map[string]int64{}
-	for _, p := range r.pieces {
-		p.status.mu.Lock()
-		for topic, offset := range p.status.offsets {
-			if least, seen := slowest[topic]; !seen || offset < least {
-				slowest[topic] = offset
+func (c *crew) drained() bool {
+	positions, settled := c.positions()
+	written := control.Written(positions)
+	for _, position := range positions {
+		for topic, read := range position.Reads {
+			if goal, local := written[topic]; local && !read.Reaches(goal) {
+				return false
 			}
 		}
-		p.status.mu.Unlock()
 	}
-	for topic, offset := range slowest {
-		first, _, err := r.config.Log.Bounds(r.ctx, topic)
-		if err == nil && offset-first >= worthwhile {
-			err = r.config.Log.Trim(r.ctx, topic, offset)
-		}
-		if err != nil {
-			r.abort(fmt.Errorf("topic %s: %w", topic, err))
-		}
+	return settled
+}
+
+// positions returns how far the topics of each piece have got, and whether no source can add to them.
+func (c *crew) positions() (positions []control.Position, settled bool) {
+	settled = true
+	for _, k := range c.keepers {
+		s := &k.status
+		s.mu.Lock()
+		settled = settled && s.settled
+		positions = append(positions, control.Position{Reads: maps.Clone(s.read), Writes: maps.Clone(s.written), Queue: s.queue})
+		s.mu.Unlock()
 	}
+	return positions, settled
 }

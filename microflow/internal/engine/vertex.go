@@ -8,6 +8,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/statestore"
 )
 
 // vertex runs one vertex, and gives what it emits its position.
@@ -24,7 +25,9 @@ type vertex struct {
 
 	keyFields []record.Field
 	key       []byte
-	timers    timers
+	state     *statestore.Table
+	timers    *statestore.Timers
+	clock     clock
 	// cause is the position of the record or timer in hand, and born its birth.
 	cause record.Position
 	born  int64
@@ -34,11 +37,27 @@ type vertex struct {
 	path    []byte
 }
 
-func newVertex(p *piece, definition *flow.Vertex) *vertex {
+// clock keeps a vertex's time from going back when an edit gives it an input that is further behind. It is stored as JSON.
+type clock struct {
+	// Reached is the latest time whose timers have all fired, and Floor what that was when the generation began.
+	Reached int64 `json:"reached"`
+	Floor   int64 `json:"floor"`
+}
+
+func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
 	v := &vertex{Vertex: definition, piece: p, outlets: make([]outlet, len(definition.Outputs)), keyFields: record.Fields(definition.Key)}
 	v.late = slices.IndexFunc(v.Outputs, func(o operator.Output) bool { return o.Name == operator.Late })
-	if v.NewProcessor != nil {
-		v.processor = v.NewProcessor()
+	if v.NewProcessor == nil || !p.computes(definition) {
+		return v
+	}
+	if v.processor, v.cause.Root = v.NewProcessor(), record.Start().Root; definition.State != nil {
+		v.state = p.store.Table(tableName(v.Name, tableState), definition.State)
+	}
+	if v.Timed {
+		v.timers, v.clock = p.store.Timers(tableName(v.Name, tableTimers)), clock{record.NoTime, record.NoTime}
+		if p.recall(v.Name, tableClock, "", &v.clock); first {
+			v.clock.Floor = v.clock.Reached
+		}
 	}
 	return v
 }
@@ -66,6 +85,9 @@ func (v *vertex) receive(r *record.Record) {
 func (v *vertex) advance(mark record.Mark) {
 	if v.Timed {
 		v.fireBefore(&mark.Root, v.piece.born)
+		if !mark.Root.Timer {
+			v.clock.Reached = max(v.clock.Reached, mark.Root.At)
+		}
 	}
 	if v.sink != nil && mark.IsEnd() && v.piece.err == nil {
 		v.piece.fail(v.sink.explain(cmp.Or(v.sink.Flush(), v.sink.End())))
@@ -77,12 +99,12 @@ func (v *vertex) advance(mark record.Mark) {
 
 // fireBefore fires, in order, the timers that come before a root.
 func (v *vertex) fireBefore(limit *record.Root, born int64) {
-	for next := v.timers.next(); next != nil && next.at <= limit.At && v.piece.err == nil; next = v.timers.next() {
-		root := v.timerRoot(next.at, next.key)
+	for at, key, ok := v.timers.Next(); ok && at <= limit.At && v.piece.err == nil; at, key, ok = v.timers.Next() {
+		root := v.timerRoot(at, key)
 		if root.Compare(limit) >= 0 {
 			return
 		}
-		v.timers.pop()
+		v.timers.Pop()
 		// A timer that was set when already due stays under the current position.
 		if root.Compare(&v.cause.Root) > 0 {
 			v.cause, v.born, v.emitted = record.Position{Root: root}, born, 0
@@ -98,14 +120,20 @@ func (v *vertex) timerRoot(at int64, key string) record.Root {
 
 func (v *vertex) Key() []byte { return v.key }
 
+func (v *vertex) State() any { return v.state.Get(v.key) }
+
+func (v *vertex) Forget() { v.state.Delete(v.key) }
+
 func (v *vertex) Warn(message string) {
-	v.piece.config.Notify(fmt.Sprintf("warning: %q at %s: %s", v.Name, v.cause.Root.Origin(), message))
+	v.piece.crew.Notify(fmt.Sprintf("warning: %q at %s: %s", v.Name, v.cause.Root.Origin(), message))
 }
 
-func (v *vertex) SetTimer(at int64) { v.timers.set(timer{at, string(v.key)}) }
+func (v *vertex) SetTimer(at int64) { v.timers.Set(at, v.key) }
 
 func (v *vertex) Passed(at int64) bool {
-	if at != v.cause.Root.At {
+	if at <= v.clock.Floor {
+		return true
+	} else if at != v.cause.Root.At {
 		return at < v.cause.Root.At
 	}
 	root := v.timerRoot(at, string(v.key))

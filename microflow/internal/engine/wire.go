@@ -1,46 +1,35 @@
 package engine
 
 import (
-	"context"
-
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
-// newPiece builds a micro-workflow's vertices and connects them. It opens nothing.
-func newPiece(ctx context.Context, m *flow.Microflow, config *Config) *piece {
-	p := &piece{Microflow: m, config: config, ctx: ctx, held: record.Start(), stats: Stats{Name: m.Name}, vertices: map[string]*vertex{}}
-	p.status = status{stats: p.stats, written: map[string]stream.Progress{}, read: map[string]stream.Progress{}, offsets: map[string]int64{}}
-	outlets := map[flow.Ref]*outlet{}
-	for _, topic := range m.Reads {
-		f := newFeed(p)
-		f.topic, f.out = topic.Name, &outlet{}
-		p.topics, outlets[topic.From] = append(p.topics, f), f.out
-		p.status.read[topic.Name], p.status.offsets[topic.Name] = stream.Progress{Mark: record.Start()}, 0
+func progressOf(streams map[string]stream.Progress, name string) stream.Progress {
+	if progress, ok := streams[name]; ok {
+		return progress
 	}
-	for _, definition := range m.Vertices {
-		v := newVertex(p, definition)
-		p.vertices[v.Name] = v
-		for i, output := range v.Outputs {
-			outlets[flow.Ref{Vertex: v.Name, Output: output.Name}] = &v.outlets[i]
-		}
-		p.connect(v, outlets)
-	}
-	for _, topic := range m.Writes {
-		writer := &producer{piece: p, topic: topic, mark: record.Start()}
-		p.producers = append(p.producers, writer)
-		outlets[topic.From].add(writer)
-	}
-	for _, definition := range m.Vertices {
-		for _, name := range []string{operator.Errors, operator.Late} {
-			if out := outlets[flow.Ref{Vertex: definition.Name, Output: name}]; out != nil && len(out.receivers) == 0 {
-				file := newRejects(p.vertices[definition.Name], name)
-				p.unread = append(p.unread, file)
-				out.add(file)
-			}
-		}
+	return stream.Start()
+}
+
+// wiring builds a piece's vertices from its store, and connects them. It opens nothing.
+type wiring struct {
+	*piece
+	from *control.Position
+	// first says that this is the start of a generation.
+	first   bool
+	outlets map[flow.Ref]*outlet
+}
+
+func (p *piece) wire(from *control.Position, first bool) {
+	w := wiring{p, from, first, map[flow.Ref]*outlet{}}
+	if p.shard != nil {
+		w.wireShard()
+	} else {
+		w.wireMicroflow()
 	}
 	for _, f := range p.sources {
 		f.queue = soleQueue(f.source.outlets)
@@ -48,24 +37,82 @@ func newPiece(ctx context.Context, m *flow.Microflow, config *Config) *piece {
 	for _, f := range p.topics {
 		f.queue = soleQueue([]outlet{*f.out})
 	}
-	const perFeed = len(feed{}.batches) + 1
+	const perFeed = len(feed{}.readings) + 1
 	p.inbox = make(chan delivery, perFeed*(len(p.sources)+len(p.topics)))
-	return p
 }
 
-func (p *piece) connect(v *vertex, outlets map[flow.Ref]*outlet) {
+func (w wiring) wireMicroflow() {
+	for _, topic := range w.Reads {
+		w.outlets[topic.From] = w.consume(topic.Name).out
+	}
+	for _, definition := range w.Vertices {
+		v := w.addVertex(definition)
+		for i, output := range v.Outputs {
+			w.outlets[flow.Ref{Vertex: v.Name, Output: output.Name}] = &v.outlets[i]
+		}
+		w.connect(v)
+	}
+	for _, topic := range w.Writes {
+		w.outlets[topic.From].add(w.produce(topic.Name, w.vertices[topic.From.Vertex].KeyOf(topic.From.Output), topic.Marks))
+	}
+	for _, definition := range w.Vertices {
+		for _, name := range []string{operator.Errors, operator.Late} {
+			if out := w.outlets[flow.Ref{Vertex: definition.Name, Output: name}]; out != nil && len(out.receivers) == 0 {
+				file := newRejects(w.vertices[definition.Name], name)
+				w.unread = append(w.unread, file)
+				out.add(file)
+			}
+		}
+	}
+}
+
+func (w wiring) addVertex(definition *flow.Vertex) *vertex {
+	v := newVertex(w.piece, definition, w.first)
+	w.vertices[v.Name] = v
+	return v
+}
+
+func (w wiring) consume(topic string) *feed {
+	f := newFeed(w.piece)
+	f.topic, f.out, f.at = topic, &outlet{}, progressOf(w.from.Reads, topic)
+	w.topics = append(w.topics, f)
+	return f
+}
+
+func (w wiring) produce(topic string, key []string, marks string) *producer {
+	from := progressOf(w.from.Writes, topic)
+	out := &producer{piece: w.piece, topic: topic, marks: marks, mark: from.Mark, writer: stream.NewWriter(w.crew.topic(topic), key, from)}
+	w.producers = append(w.producers, out)
+	return out
+}
+
+func (w wiring) connect(v *vertex) {
+	var entrance receiver = v
+	if v.Shards > 1 {
+		entrance = w.surroundShards(v)
+	}
 	switch len(v.From) {
 	case 0:
-		f := newFeed(p)
-		f.source, f.out = v, &v.outlets[0]
-		p.sources = append(p.sources, f)
+		f := newFeed(w.piece)
+		f.source, f.out, f.at, f.places = v, &v.outlets[0], progressOf(w.from.Sources, v.Name), map[string]any{}
+		w.recall(v.Name, tableReached, "", &f.at.Mark)
+		if f.ended = f.at.Mark.IsEnd(); !f.ended && f.at.Mark != record.Start() {
+			f.at.Mark.Root.Vertex = uint32(v.Index) // which an edit may have changed
+		}
+		w.sources = append(w.sources, f)
 	case 1:
-		outlets[v.From[0]].add(v)
+		w.outlets[v.From[0]].add(entrance)
 	default:
-		m := newMerge(p, v)
-		p.merges = append(p.merges, m)
-		for _, in := range m.inputs {
-			outlets[in.from].add(in)
+		var names []string
+		for _, ref := range v.From {
+			names = append(names, ref.String())
+		}
+		m := newMerge(w.piece, v.Vertex, entrance, names)
+		if m.order = newByPosition(m); v.ByArrival {
+			m.order = newByArrival(m, w.first)
+		}
+		for i, in := range m.inputs {
+			w.outlets[v.From[i]].add(in)
 		}
 	}
 }

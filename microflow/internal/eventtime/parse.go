@@ -19,10 +19,15 @@ type Parser struct {
 	// Zone applies to times that name none.
 	Zone *time.Location
 
-	// previous settles which pass through a repeated hour a local time means.
-	previous int64
-	// ties says that records have shared a time, so that doing so is no sign of the second pass.
-	ties bool
+	History
+}
+
+// History is what a Parser remembers of its stream. It is stored as JSON.
+type History struct {
+	// Previous settles which pass through a repeated hour a local time means.
+	Previous int64 `json:"previous"`
+	// Ties says that records have shared a time, so that doing so is no sign of the second pass.
+	Ties bool `json:"ties,omitempty"`
 }
 
 // Parse returns the event time that a value stands for.
@@ -32,7 +37,7 @@ func (p *Parser) Parse(v record.Value) (int64, error) {
 	case err == nil && (t < record.MinTime || t >= record.MaxTime):
 		err = errRange
 	case err == nil:
-		p.previous, p.ties = t, p.ties || t == p.previous
+		p.Previous, p.Ties = t, p.Ties || t == p.Previous
 		return t, nil
 	}
 	return 0, fmt.Errorf("cannot read %s as a time: %w", v.Brief(), err)
@@ -87,7 +92,7 @@ func (p *Parser) instant(t time.Time, zoned bool) (int64, error) {
 			continue
 		}
 		// Of two passes the first, unless that does not fit the record before.
-		if !found || p.previous != 0 && (best < p.previous-int64(10*time.Minute) || best == p.previous && !p.ties) {
+		if !found || p.Previous != 0 && (best < p.Previous-int64(10*time.Minute) || best == p.Previous && !p.Ties) {
 			best, found = candidate.UnixNano(), true
 		}
 	}

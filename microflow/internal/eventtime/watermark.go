@@ -12,24 +12,31 @@ const Witnesses = 2
 // Watermark is the highest believable event time of a stream, less its lateness.
 type Watermark struct {
 	lateness, maxJump int64
-	highest           int64
+	Past
+}
+
+// Past is what a Watermark remembers of its stream. It is stored as JSON.
+type Past struct {
+	Highest int64 `json:"highest"`
+	// Behind has the latest times, the witnesses of a stream that cannot wait for later ones.
+	Behind [Witnesses]int64 `json:"behind"`
 }
 
 // NewWatermark returns the watermark of a stream that has had no record.
 func NewWatermark(lateness, maxJump time.Duration) Watermark {
-	return Watermark{int64(lateness), int64(maxJump), record.NoTime}
+	return Watermark{int64(lateness), int64(maxJump), Past{record.NoTime, [...]int64{record.NoTime, record.NoTime}}}
 }
 
 // At returns the watermark, which is record.NoTime until a time is believed.
 func (w *Watermark) At() int64 {
-	if w.highest == record.NoTime {
+	if w.Highest == record.NoTime {
 		return record.NoTime
 	}
-	return w.highest - w.lateness
+	return w.Highest - w.lateness
 }
 
 // Doubts reports whether a time is so far ahead that it needs witnesses. The first always does.
-func (w *Watermark) Doubts(t int64) bool { return t > w.highest+w.maxJump }
+func (w *Watermark) Doubts(t int64) bool { return t > w.Highest+w.maxJump }
 
 // Advance takes in a record's time. If the time is doubted, the watermark moves
 // only as far as all the witnesses, its neighbours in the stream, agree.
@@ -39,5 +46,12 @@ func (w *Watermark) Advance(t int64, witnesses []int64) {
 			t = min(t, other)
 		}
 	}
-	w.highest = max(w.highest, t)
+	w.Highest = max(w.Highest, t)
+}
+
+// AdvanceLive is Advance with the records before as witnesses.
+func (w *Watermark) AdvanceLive(t int64) {
+	w.Advance(t, w.Behind[:])
+	copy(w.Behind[1:], w.Behind[:])
+	w.Behind[0] = t
 }

@@ -1,9 +1,6 @@
 package flow
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -37,7 +34,7 @@ func (l *loader) build(v *Vertex) {
 	if v.spec.Settings != nil && (!v.spec.Shorthand || v.settings.Kind == settings.Map) {
 		l.checkBlock(v)
 	}
-	v.Definition = v.spec.Build(&operator.Setup{Vertex: v.Name, Settings: v.settings, Input: in, Key: v.Key, Dir: l.Dir})
+	v.Definition = v.spec.Build(&operator.Setup{Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Key: v.Key, Dir: l.Dir})
 
 	// A vertex without state may set a key for those after it, from the fields that it makes.
 	keyed := in
@@ -59,9 +56,7 @@ func (l *loader) build(v *Vertex) {
 		}
 	}
 
-	if v.NeedsJournal() && (v.output("journal") != nil || l.byName[v.Name+"_journal"] != nil) {
-		v.node.Failf("%q keeps a journal in the topic %s; rename the case journal, or the vertex %[1]s_journal", v.Name, l.JournalTopic(v))
-	}
+	checkShards(v)
 
 	failures := failureSchema
 	if failures.Untimed = in.Untimed; v.Role == operator.RoleSource {
@@ -137,18 +132,17 @@ func (l *loader) inheritKey(v *Vertex) {
 	}
 }
 
-func (l *loader) fingerprint(v *Vertex) uint64 {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %d %q %q %q %v", v.Name, v.Index, v.Operator, v.Key, v.OnError, v.ByArrival)
-	for _, ref := range v.From {
-		fmt.Fprintf(hash, " %q %d", ref.Output, l.byName[ref.Vertex].fingerprint)
+// checkShards runs as one shard a vertex that has nothing to divide.
+func checkShards(v *Vertex) {
+	switch n := v.node.Get("parallel"); {
+	case v.Shards == 1:
+		return
+	case v.Role != operator.RoleProcessor:
+		n.Warnf("%s keeps the order of its records, and so runs as one shard; put parallel on the vertices that compute", v.Operator)
+	case v.Keyed && len(v.Key) == 0:
+		n.Warnf("%q keeps one state for all records, and so runs as one shard; give it a key to divide them by", v.Name)
+	default:
+		return
 	}
-	if v.settings != nil {
-		decisive := *v.settings
-		if v.Role == operator.RoleSource {
-			decisive.Items = slices.DeleteFunc(slices.Clone(decisive.Items), func(n *settings.Node) bool { return n.Name == "rate" })
-		}
-		decisive.WriteCanonical(hash)
-	}
-	return binary.BigEndian.Uint64(hash.Sum(nil))
+	v.Shards = 1
 }

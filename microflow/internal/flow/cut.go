@@ -23,16 +23,17 @@ type Microflow struct {
 	ConsumerTo, ProducerFrom []string
 	// Reads are the consumer's topics, and Writes the producer's.
 	Reads, Writes []*Topic
+	// Plan stands for the whole flow and its cut, and PlanSize is the number of its micro-workflows.
+	Plan     string
+	PlanSize int
 }
 
 // Topic carries one output across the cut, however many read it.
 type Topic struct {
-	Name string
-	From Ref
-	To   []string
-	// Fingerprint tells this stream from that of another version of the flow.
-	Fingerprint uint64
-	Marks       string
+	Name  string
+	From  Ref
+	To    []string
+	Marks string
 }
 
 // How many progress marks a topic carries besides the end of input.
@@ -69,6 +70,10 @@ func (f *Flow) Cut(subflows []Subflow) ([]*Microflow, error) {
 		return nil, err
 	}
 	f.addTopics(home)
+	plan := planFingerprint(pieces)
+	for _, piece := range pieces {
+		piece.Plan, piece.PlanSize = plan, len(pieces)
+	}
 	return pieces, nil
 }
 
@@ -159,7 +164,7 @@ func (f *Flow) addTopics(home map[string]*Microflow) {
 			}
 			topic := topics[ref]
 			if topic == nil {
-				topic = &Topic{Name: names[ref], From: ref, Fingerprint: f.byName[ref.Vertex].fingerprint, Marks: MarksNone}
+				topic = &Topic{Name: names[ref], From: ref, Marks: MarksNone}
 				topics[ref], writer.Writes = topic, append(writer.Writes, topic)
 			}
 			topic.To = append(topic.To, v.Name)

@@ -3,6 +3,7 @@
 package flow
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ type Flow struct {
 	// Generated is set if the file is that of one micro-workflow.
 	Generated *Microflow
 
+	specs  []operator.Spec
 	byName map[string]*Vertex
 	graph  graph.Graph[string, string]
 }
@@ -46,6 +48,8 @@ type Vertex struct {
 	OnError  string
 	// ByArrival says that its inputs are merged as they come, and not by position.
 	ByArrival bool
+	// Shards is the number of parts that its keys are divided among.
+	Shards int
 	// Definition's Outputs end with errors.
 	operator.Definition
 
@@ -53,8 +57,6 @@ type Vertex struct {
 	spec           *operator.Spec
 	// mixedKeys says that the inputs' keys differ, so there is none to inherit.
 	mixedKeys bool
-	// fingerprint stands for everything that decides the vertex's output, upstream too.
-	fingerprint uint64
 	// needsMarks says that it, or something downstream, acts on progress.
 	needsMarks bool
 }
@@ -96,12 +98,15 @@ func (v *Vertex) KeyOf(output string) []string {
 }
 
 // NeedsJournal reports whether something that the vertex takes in cannot be replayed.
-func (v *Vertex) NeedsJournal() bool {
-	return v.ByArrival || v.Role == operator.RoleSource && v.Path == operator.StandardStream
-}
+func (v *Vertex) NeedsJournal() bool { return v.ByArrival || v.Live }
 
-// JournalTopic returns the name of the topic that keeps it.
-func (f *Flow) JournalTopic(v *Vertex) string { return f.Name + "." + v.Name + ".journal" }
+// FilePath returns the path of its file as the flow spells it, if it has one.
+func (v *Vertex) FilePath() string {
+	if v.Path == "" {
+		return ""
+	}
+	return filepath.ToSlash(filepath.Clean(v.settings.Get("path").Text))
+}
 
 func (v *Vertex) output(name string) *operator.Output {
 	for i := range v.Outputs {

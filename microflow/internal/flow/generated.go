@@ -3,7 +3,6 @@ package flow
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -25,7 +24,11 @@ type generatedFile struct {
 	Microflow string `yaml:"microflow"`
 	Site      string `yaml:"site,omitempty"`
 	Base      string `yaml:"base,omitempty"`
-	Consumer  struct {
+	Plan      struct {
+		Fingerprint string `yaml:"fingerprint"`
+		Microflows  int    `yaml:"microflows"`
+	} `yaml:"plan,flow"`
+	Consumer struct {
 		To     []string         `yaml:"to,flow"`
 		Topics []generatedTopic `yaml:"topics"`
 	} `yaml:"consumer"`
@@ -37,16 +40,38 @@ type generatedFile struct {
 }
 
 type generatedTopic struct {
-	Name        string   `yaml:"name"`
-	From        string   `yaml:"from"`
-	To          []string `yaml:"to,flow"`
-	Marks       string   `yaml:"marks,omitempty"`
-	Fingerprint string   `yaml:"fingerprint"`
+	Name  string   `yaml:"name"`
+	From  string   `yaml:"from"`
+	To    []string `yaml:"to,flow"`
+	Marks string   `yaml:"marks,omitempty"`
 }
 
 // File returns the micro-workflow as a file that runs by itself from the directory dir.
 func (m *Microflow) File(dir string) ([]byte, error) {
-	file := generatedFile{Format: fileFormat, Flow: m.Flow.Name, Microflow: m.Name, Site: m.Site, Vertices: &yaml.Node{Kind: yaml.MappingNode}}
+	if !m.HasFiles() {
+		return m.encode("")
+	}
+	base, err := filepath.Rel(identity(dir), identity(m.Flow.Dir))
+	if err != nil {
+		base = identity(m.Flow.Dir) // another drive
+	}
+	return m.encode(strings.ReplaceAll(filepath.ToSlash(base), "${", "$${"))
+}
+
+// HasFiles reports whether any vertex reads or writes one.
+func (m *Microflow) HasFiles() bool {
+	return slices.ContainsFunc(m.Vertices, func(v *Vertex) bool { return v.Path != "" && v.Path != operator.StandardStream })
+}
+
+// Stored returns the micro-workflow's file with no tie to a directory, for Flow.Parse.
+func (m *Microflow) Stored() (string, error) {
+	text, err := m.encode("")
+	return string(text), err
+}
+
+func (m *Microflow) encode(base string) ([]byte, error) {
+	file := generatedFile{Format: fileFormat, Flow: m.Flow.Name, Microflow: m.Name, Site: m.Site, Base: base, Vertices: &yaml.Node{Kind: yaml.MappingNode}}
+	file.Plan.Fingerprint, file.Plan.Microflows = m.Plan, m.PlanSize
 	file.Consumer.To, file.Producer.From = m.ConsumerTo, m.ProducerFrom
 	readers := map[Ref][]string{}
 	for _, v := range m.Vertices {
@@ -54,19 +79,12 @@ func (m *Microflow) File(dir string) ([]byte, error) {
 			readers[ref] = append(readers[ref], v.Name)
 		}
 		file.Vertices.Content = append(file.Vertices.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: v.Name}, v.resolved().YAML())
-		if file.Base == "" && v.Path != "" && v.Path != operator.StandardStream {
-			base, err := filepath.Rel(identity(dir), identity(m.Flow.Dir))
-			if err != nil {
-				base = identity(m.Flow.Dir) // another drive
-			}
-			file.Base = strings.ReplaceAll(filepath.ToSlash(base), "${", "$${")
-		}
 	}
 	for _, t := range m.Reads {
-		file.Consumer.Topics = append(file.Consumer.Topics, generatedTopic{t.Name, t.From.String(), readers[t.From], "", fmt.Sprintf("%016x", t.Fingerprint)})
+		file.Consumer.Topics = append(file.Consumer.Topics, generatedTopic{t.Name, t.From.String(), readers[t.From], ""})
 	}
 	for _, t := range m.Writes {
-		file.Producer.Topics = append(file.Producer.Topics, generatedTopic{t.Name, t.From.String(), t.To, t.Marks, fmt.Sprintf("%016x", t.Fingerprint)})
+		file.Producer.Topics = append(file.Producer.Topics, generatedTopic{t.Name, t.From.String(), t.To, t.Marks})
 	}
 
 	var text bytes.Buffer
@@ -97,7 +115,7 @@ func (l *loader) readGenerated(root *settings.Node) {
 		format.Failf("this file has format %s, and this version reads format %d; upgrade microflow", format.Text, fileFormat)
 		return
 	}
-	root.Allow("format", "flow", "microflow", "site", "base", "consumer", "vertices", "producer")
+	root.Allow("format", "flow", "microflow", "site", "base", "plan", "consumer", "vertices", "producer")
 	l.Name = readName(root.Require("flow", "my-flow"), "a flow")
 	if base := filepath.FromSlash(root.Get("base").String(".")); filepath.IsAbs(base) {
 		l.Dir = base
@@ -112,6 +130,9 @@ func (l *loader) readGenerated(root *settings.Node) {
 		ConsumerTo: consumer.Get("to").Strings(), Reads: readTopics(consumer),
 		ProducerFrom: producer.Get("from").Strings(), Writes: readTopics(producer),
 	}
+	plan := root.Require("plan", "{fingerprint: …, microflows: 1}")
+	plan.Allow("fingerprint", "microflows")
+	m.Plan, m.PlanSize = plan.Require("fingerprint", "…").String(""), int(plan.Require("microflows", "1").Int(1, 1, math.MaxInt32))
 	l.Generated, l.remote = m, map[Ref]bool{}
 	for _, topic := range m.Reads {
 		l.remote[topic.From] = true
@@ -150,14 +171,10 @@ func resolveLinks(dir string) string {
 func readTopics(vertex *settings.Node) []*Topic {
 	var topics []*Topic
 	for _, n := range vertex.Get("topics").Elements() {
-		n.Allow("name", "from", "to", "marks", "fingerprint")
-		fingerprint, err := strconv.ParseUint(n.Require("fingerprint", "…").String("0"), 16, 64)
-		if err != nil {
-			n.Get("fingerprint").Failf("the fingerprint is damaged; run refactor again")
-		}
+		n.Allow("name", "from", "to", "marks")
 		topics = append(topics, &Topic{
 			Name: n.Require("name", "flow.vertex").String(""), From: parseRef(n.Require("from", "vertex").String("")), To: n.Get("to").Strings(),
-			Fingerprint: fingerprint, Marks: n.Get("marks").Choice(MarksAll, MarksNone, MarksThinned, MarksAll),
+			Marks: n.Get("marks").Choice(MarksAll, MarksNone, MarksThinned, MarksAll),
 		})
 	}
 	return topics

@@ -113,7 +113,7 @@ func (l *loader) inheritSites() {
 
 func (l *loader) findMarkNeeds() {
 	for _, v := range slices.Backward(l.Vertices) {
-		if v.needsMarks = v.needsMarks || v.Timed || len(v.From) > 1; v.needsMarks {
+		if v.needsMarks = v.needsMarks || v.Timed || len(v.From) > 1 || v.Shards > 1; v.needsMarks {
 			for _, ref := range v.From {
 				l.byName[ref.Vertex].needsMarks = true
 			}

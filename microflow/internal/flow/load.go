@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,8 +14,28 @@ import (
 // Load reads and checks a flow file, or the file of one micro-workflow.
 // If it has mistakes, the error is a settings.Problems that lists them all.
 func Load(path string, specs []operator.Spec) (*Flow, error) {
-	doc := settings.Load(path)
-	l := loader{Flow: &Flow{Dir: filepath.Dir(path), byName: map[string]*Vertex{}}, specs: specs, doc: doc}
+	return load(settings.Load(path), filepath.Dir(path), specs)
+}
+
+// Parse reads what Microflow.Stored wrote, with this flow's directory and operators.
+func (f *Flow) Parse(name, stored string) (*Microflow, error) {
+	parsed, err := load(settings.Parse(name, stored), f.Dir, f.specs)
+	if err != nil {
+		return nil, err
+	} else if parsed.Generated == nil {
+		return nil, fmt.Errorf("%s is not a micro-workflow", name)
+	}
+	return parsed.Generated, nil
+}
+
+func load(doc *settings.Document, dir string, specs []operator.Spec) (*Flow, error) {
+	l := loader{Flow: &Flow{Dir: dir, specs: specs, byName: map[string]*Vertex{}}, doc: doc}
+	if doc.Root.Kind == settings.Map {
+		// As in a compose file, x-NAME is a place for YAML anchors.
+		doc.Root.Items = slices.DeleteFunc(doc.Root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
+		l.markLocalSettings()
+		doc.Root.Expand()
+	}
 	switch root := doc.Root; {
 	case root.Kind == settings.Broken:
 	case root.Kind != settings.Map:
@@ -34,22 +55,31 @@ func Load(path string, specs []operator.Spec) (*Flow, error) {
 // loader builds a Flow, and goes on past mistakes to find the rest.
 type loader struct {
 	*Flow
-	specs []operator.Spec
 	doc   *settings.Document
 	names []string
 	// remote has the outputs that a generated file reads from topics.
 	remote map[Ref]bool
 }
 
+// markLocalSettings keeps connectors' addresses and secrets as they are written.
+func (l *loader) markLocalSettings() {
+	for _, vertex := range l.doc.Root.Get("vertices").Items {
+		for _, spec := range l.specs {
+			for _, setting := range spec.Settings {
+				if setting.Local {
+					vertex.Get(spec.Name).Get(setting.Name).Local = true
+				}
+			}
+		}
+	}
+}
+
 func (l *loader) readFlow(root *settings.Node) {
-	// As in a compose file, x-NAME is a place for YAML anchors.
-	root.Items = slices.DeleteFunc(root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
 	root.Allow("name", "description", "vertices", "subflows")
 	l.Name = readName(root.Require("name", "my-flow"), "a flow")
 	l.readVertices(root)
 	for i, v := range l.Vertices {
 		v.Index = i
-		v.fingerprint = l.fingerprint(v)
 	}
 	l.inheritSites()
 	l.findMarkNeeds()

@@ -21,9 +21,7 @@ func (l *loader) readVertex(v *Vertex) {
 		v.At = readName(n.Get("at"), "a site")
 	}
 	v.OnError = n.Get("on_error").Choice(OnErrorReport, OnErrorReport, OnErrorSkip, OnErrorStop)
-	if n.Get("parallel").Int(1, 1, 1024) > 1 {
-		n.Get("parallel").Warnf("this version runs %q as one shard, with the same results", v.Name)
-	}
+	v.Shards = int(n.Get("parallel").Int(1, 1, maxShards))
 	checkRequires(n.Get("requires"))
 
 	from := n.Get("from")

@@ -15,19 +15,28 @@ import (
 // grace is how long a stop waits for the rest of a line, and an end for a stop.
 const grace = 100 * time.Millisecond
 
-// NewReader returns a reader of an input that it opens when first read. Once
-// the context ends, it goes on to the end of the current line if that comes
-// soon, and then returns the context's error. It never reads ahead.
-func NewReader(ctx context.Context, open func() (io.Reader, error)) io.Reader {
-	return &reader{ctx: ctx, open: sync.OnceValues(open), results: make(chan result, 1)}
-}
-
-type reader struct {
-	ctx  context.Context
+// Input is a pipe or a terminal, which is opened when first read. One Reader uses it at a time.
+type Input struct {
 	open func() (io.Reader, error)
-	// A read that is given up on goes on in its goroutine, so it has a buffer of its own.
+	// A read that is given up on goes on in its goroutine, and the next Reader gets its result.
 	buffer  []byte
 	results chan result
+	reading bool
+	unread  []byte
+}
+
+// NewInput returns the Input of what open gives.
+func NewInput(open func() (io.Reader, error)) *Input {
+	return &Input{open: sync.OnceValues(open), results: make(chan result, 1)}
+}
+
+// Reader returns a reader that never reads ahead. Once the context ends, it goes on to
+// the end of the current line if that comes soon, and then returns the context's error.
+func (in *Input) Reader(ctx context.Context) io.Reader { return &reader{Input: in, ctx: ctx} }
+
+type reader struct {
+	*Input
+	ctx     context.Context
 	midLine bool
 	giveUp  <-chan time.Time
 	err     error
@@ -47,16 +56,18 @@ func (r *reader) Read(p []byte) (int, error) {
 	if r.err != nil {
 		return 0, r.err
 	}
-	r.buffer = slices.Grow(r.buffer[:0], len(p))[:len(p)]
-	go func() { r.results <- r.readOnce() }()
+	if len(r.unread) > 0 {
+		return r.give(p), nil
+	}
+	if !r.reading {
+		r.buffer, r.reading = slices.Grow(r.buffer[:0], len(p))[:len(p)], true
+		go func() { r.results <- r.readOnce() }()
+	}
 	for stop := r.ctx.Done(); ; {
 		select {
 		case got := <-r.results:
-			if got.n > 0 {
-				r.midLine = r.buffer[got.n-1] != '\n'
-			}
-			r.err = got.err
-			return copy(p, r.buffer[:got.n]), r.err
+			r.unread, r.reading, r.err = r.buffer[:got.n], false, got.err
+			return r.give(p), r.err
 		case <-stop:
 			if stop = nil; r.giveUp == nil {
 				r.giveUp = time.After(grace)
@@ -66,6 +77,14 @@ func (r *reader) Read(p []byte) (int, error) {
 			return 0, r.err
 		}
 	}
+}
+
+func (r *reader) give(p []byte) int {
+	n := copy(p, r.unread)
+	if r.unread = r.unread[n:]; n > 0 {
+		r.midLine = p[n-1] != '\n'
+	}
+	return n
 }
 
 func (r *reader) readOnce() result {

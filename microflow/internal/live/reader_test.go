@@ -14,7 +14,7 @@ func TestAStopEndsAtTheEndOfALine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		in := strings.NewReader("one\ntwo\nthree\n")
-		r := NewReader(ctx, func() (io.Reader, error) { return in, nil })
+		r := NewInput(func() (io.Reader, error) { return in, nil }).Reader(ctx)
 		start := make([]byte, len("one\nt"))
 		if _, err := io.ReadFull(r, start); err != nil {
 			t.Fatal(err)
@@ -36,7 +36,7 @@ func TestASenderKilledByTheSameSignalIsNotTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithTimeout(t.Context(), grace/2) // the signal is noticed after the pipe's end
 		defer stop()
-		if _, err := io.ReadAll(NewReader(ctx, func() (io.Reader, error) { return pipe, nil })); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := io.ReadAll(NewInput(func() (io.Reader, error) { return pipe, nil }).Reader(ctx)); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})

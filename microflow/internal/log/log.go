@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
 )
 
 // Entry is one message of a topic.
@@ -42,6 +44,23 @@ type Cursor interface {
 	Next(ctx context.Context) ([]Entry, error)
 	io.Closer
 }
+
+// Partition names one of several sequences that Kafka keeps as the partitions of one topic.
+// A Log takes the name wherever it takes a topic's. All must be created in one call.
+func Partition(topic string, index int) string { return topic + "#" + strconv.Itoa(index) }
+
+// SplitPartition undoes Partition. Any other name is partition 0.
+func SplitPartition(name string) (topic string, index int32) {
+	topic, number, _ := strings.Cut(name, "#")
+	n, _ := strconv.ParseInt(number, 10, 32)
+	return topic, int32(n)
+}
+
+// MaxValueBytes is a size that any log takes for an entry's value, with room for a header.
+const MaxValueBytes = 900 << 10
+
+// ErrFenced says that another writer has claimed what has only one.
+var ErrFenced = errors.New("another copy has claimed it")
 
 // ErrMissing says that the entries at a cursor are no longer in the log.
 var ErrMissing = errors.New("entries that were still to be read are gone from the log")

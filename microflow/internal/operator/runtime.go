@@ -1,8 +1,11 @@
 package operator
 
 import (
+	"context"
+	"encoding/json"
 	"io"
 
+	"github.com/microflow/microflow/microflow/internal/log/kafka"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -24,6 +27,10 @@ type Timers interface {
 type Context interface {
 	// Key is the current key, as record.AppendKey writes it. It is borrowed.
 	Key() []byte
+	// State returns the current key's state, of the Definition's type. It is the only place
+	// where a processor may keep anything from one record to the next, and Forget drops it.
+	State() any
+	Forget()
 	// Emit passes on r's fields and event time. The engine gives it its position.
 	Emit(output int, r *record.Record)
 	// Fail sends a result that could not be completed to the errors output.
@@ -36,36 +43,76 @@ type Context interface {
 	Passed(at int64) bool
 }
 
-// Source reads records. Their positions must rise strictly, and be the same on
-// every reading; the engine fills in the vertex.
+// Source reads records. Their positions must rise strictly, and unless it is
+// live, be the same on every reading. The engine fills in their vertex.
 type Source interface {
-	// Read adds to the batch what is at hand, and waits only while it is empty.
+	// Read adds to the batch what is at hand, and waits only while it has no news.
 	// It returns io.EOF, perhaps with the last records, at the end.
-	Read(b *record.Batch) error
-	// Live says that what the source has taken in cannot be had again. So on a
-	// stop it is still read, until it returns the error of the context that opened it.
-	Live() bool
+	Read(b *Reading) error
 	io.Closer
 }
 
-// Sink writes records.
+// Reading is what one Read gives.
+type Reading struct {
+	record.Batch
+	// Mark, if it is raised, promises more than the records do.
+	Mark record.Mark
+	// Places has, for each part of the input that has moved on, where to resume
+	// after this reading. Each is kept as JSON, and must not change later.
+	Places []Place
+}
+
+// Place is how far one part of a source has been read.
+type Place struct {
+	Part  string
+	Value any
+}
+
+// Sink writes records. Until Lead it only keeps count, since another copy has written them.
 type Sink interface {
+	// Lead lets the output out from here on. A destination that has more from an
+	// earlier run gets no record twice. New says that no run has written to it.
+	Lead(ctx context.Context, isNew bool) error
+	// Behind reports whether the destination has more than the sink has been given.
+	Behind() bool
 	// Write buffers a borrowed record. An error sends it to the errors output.
 	Write(r *record.Record) error
-	// Flush writes out the buffer. An error stops the flow.
+	// Flush sends off the buffer. An error stops the flow.
 	Flush() error
 	// End is called, after Flush, once the input is complete.
 	End() error
-	// Close flushes, and makes what was written durable.
+	// Place returns, after Flush, where to resume, which is kept as JSON. Any
+	// goroutine may call sync to wait until the output up to there is durable.
+	Place() (place any, sync func(context.Context) error)
 	io.Closer
 }
 
-// Environment is what the process offers to sources and sinks.
+// Environment is what the run offers to a source or a sink.
 type Environment struct {
-	// Stdin stops waiting when the run is told to stop.
+	// Stdin stops waiting when the source is told to stop.
 	Stdin io.Reader
 	// Stdout takes whole lines, and is safe for concurrent use.
 	Stdout io.Writer
-	// Resuming says that a sink may find its own output from an earlier run.
-	Resuming bool
+	// Kafka says how to reach the run's brokers, if it has any, and whom to notify.
+	Kafka kafka.Config
+
+	// Kept says that a later run may resume from this one's places.
+	Kept bool
+	// Generation is the random ID of the flow's generation.
+	Generation uint64
+	// Places has those of the checkpoint, by part. A sink's is under "".
+	Places map[string]json.RawMessage
+	// After is how far a source had got, with no vertex in its root.
+	After record.Mark
+	// Owns returns log.ErrFenced unless this copy owns the vertex at some moment during the call.
+	Owns func(context.Context) error
+}
+
+// Place reads a part's place, and reports whether it has one.
+func (e *Environment) Place(part string, into any) (bool, error) {
+	stored, ok := e.Places[part]
+	if !ok {
+		return false, nil
+	}
+	return true, json.Unmarshal(stored, into)
 }

@@ -37,7 +37,11 @@ type Spec struct {
 }
 
 // Setting documents one setting. Default is empty if it is required.
-type Setting struct{ Name, Default, Doc string }
+type Setting struct {
+	Name, Default, Doc string
+	// Local marks an address or a secret. Its variables are read where the vertex runs, and it changes no result.
+	Local bool
+}
 
 // Example is run as a test, and shown in the reference with its output.
 type Example struct {
@@ -47,14 +51,16 @@ type Example struct {
 	Input string
 	// Output names the output to show, if not the main one.
 	Output string
+	// NeedsService says that it is only checked, and not run.
+	NeedsService bool
 }
 
 // Setup is what Build knows of a vertex.
 type Setup struct {
-	Vertex   string
-	Settings *settings.Node
-	Input    schema.Schema
-	Key      []string
+	Flow, Vertex string
+	Settings     *settings.Node
+	Input        schema.Schema
+	Key          []string
 	// Dir is the directory that paths are relative to.
 	Dir string
 }
@@ -99,10 +105,19 @@ type Definition struct {
 	Many bool
 	// Timed says that the processor implements Timers, and so needs progress marks.
 	Timed bool
+	// Live says that what a source has taken in cannot be had again. So it is journaled,
+	// and on a stop it is still read, until it returns the error of the context that opened it.
+	Live bool
+
+	// State is the type of a keyed processor's state.
+	State StateType
+	// Meaning has the settings without which its state, or a source's or sink's place,
+	// would mean something else. An edit of any other keeps the state.
+	Meaning string
 
 	NewProcessor func() Processor
 	OpenSource   func(context.Context, Environment) (Source, error)
-	OpenSink     func(Environment) (Sink, error)
+	OpenSink     func(context.Context, Environment) (Sink, error)
 
 	// Rate is the most records a second that a source may give, or 0.
 	Rate float64

@@ -29,6 +29,29 @@ func AppendKey(dst []byte, fields []Field, r *Record) ([]byte, error) {
 	return dst, nil
 }
 
+// AppendPlainKey appends r's key as people would write it, with no quotes around
+// a lone text. It appends nothing if there is no key, and then is not ok.
+func AppendPlainKey(dst []byte, fields []Field, r *Record) (_ []byte, ok bool) {
+	start := len(dst)
+	dst, err := AppendKey(dst, fields, r)
+	if err != nil || len(fields) == 0 {
+		return dst, false
+	}
+	if v, _ := fields[0].Lookup(r); len(fields) == 1 && v.Kind() == KindText {
+		dst = append(dst[:start], v.String()...)
+	}
+	return dst, true
+}
+
+// ParseValue reads what Value.AppendJSON wrote.
+func ParseValue(text string) (Value, error) {
+	v, end, err := scanValue(text, 0)
+	if err == nil && end < len(text) {
+		err = syntaxError(text, end, "the end of the value")
+	}
+	return v, err
+}
+
 // AppendKeyValues appends the values of a key that AppendKey made.
 func AppendKeyValues(dst []Value, key string) []Value {
 	for i := 0; i < len(key); i++ {

@@ -1,6 +1,10 @@
 package record
 
-import "encoding/binary"
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+)
 
 // AppendStamp appends a record's event time and position; see docs/formats.md.
 func AppendStamp(dst []byte, r *Record) []byte {
@@ -18,6 +22,39 @@ func AppendRoot(dst []byte, root *Root) []byte {
 	dst = binary.BigEndian.AppendUint64(dst, uint64(root.At))
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, vertex), root.Number)
 	return append(binary.AppendUvarint(dst, uint64(len(root.Name))), root.Name...)
+}
+
+// AppendWhole appends all of a record, in the form that Decoder.DecodeWhole reads.
+func AppendWhole(dst []byte, r *Record) []byte {
+	return r.AppendJSON(binary.BigEndian.AppendUint64(AppendStamp(dst, r), uint64(r.Born)))
+}
+
+// DecodeWhole sets r from what AppendWhole wrote.
+func (d *Decoder) DecodeWhole(whole []byte, r *Record) error {
+	in := Cutter{Rest: whole}
+	in.Stamp(r)
+	r.Born = int64(in.Uint64())
+	return d.Decode(string(in.Rest), r)
+}
+
+// MarshalText writes a mark for JSON, as its root and then 1 if it is Through, in base64.
+func (m Mark) MarshalText() ([]byte, error) {
+	raw := AppendRoot(nil, &m.Root)
+	if m.Through {
+		raw = append(raw, 1)
+	}
+	return base64.RawStdEncoding.AppendEncode(nil, raw), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (m *Mark) UnmarshalText(text []byte) error {
+	raw, err := base64.RawStdEncoding.AppendDecode(nil, text)
+	in := Cutter{Rest: raw}
+	if in.Root(&m.Root); err != nil || in.Damaged {
+		return fmt.Errorf("%q is not a progress mark", text)
+	}
+	m.Through = len(in.Rest) > 0
+	return nil
 }
 
 // Cutter takes values off the front of some bytes. Once they run short it is
@@ -57,11 +94,16 @@ func (c *Cutter) Uvarint() uint64 {
 	return value
 }
 
+// Varint takes a signed number of variable length.
+func (c *Cutter) Varint() int64 {
+	zigzag := c.Uvarint()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}
+
 // Stamp takes what AppendStamp wrote.
 func (c *Cutter) Stamp(r *Record) {
 	c.Root(&r.Root)
-	zigzag := c.Uvarint()
-	r.Time = r.Root.At + (int64(zigzag>>1) ^ -int64(zigzag&1))
+	r.Time = r.Root.At + c.Varint()
 	r.Path = append([]byte(nil), c.Bytes(c.Uvarint())...)
 }
 

@@ -1,10 +1,6 @@
 package settings
 
 import (
-	"os"
-	"regexp"
-	"strings"
-
 	"gopkg.in/yaml.v3"
 )
 
@@ -14,8 +10,7 @@ const (
 	maxDepth = 50
 )
 
-// builder turns the YAML library's tree into Nodes, resolving aliases, merge
-// keys and references to the environment.
+// builder turns the YAML library's tree into Nodes, resolving aliases and merge keys.
 type builder struct {
 	doc   *Document
 	lines []string
@@ -48,7 +43,6 @@ func (b *builder) build(source *yaml.Node, name string, line, depth int) *Node {
 			n.Kind = Scalar
 		}
 		b.checkTag(source, n)
-		expandEnvironment(n)
 	}
 	return n
 }
@@ -83,35 +77,5 @@ func (b *builder) buildMembers(source *yaml.Node, n *Node, depth int) {
 				n.Items = append(n.Items, member)
 			}
 		}
-	}
-}
-
-var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
-
-// expandEnvironment replaces ${NAME} and ${NAME:-default}; $${ stands for ${.
-// It works on parsed values, so a variable cannot change the file's structure.
-func expandEnvironment(n *Node) {
-	if !strings.Contains(n.Text, "${") {
-		return
-	}
-	mistakes := n.doc.mistakes
-	n.Text = reference.ReplaceAllStringFunc(n.Text, func(text string) string {
-		match := reference.FindStringSubmatch(text)
-		name, fallback := match[1], match[2]
-		value, set := os.LookupEnv(name)
-		switch {
-		case text == "$${":
-			return "${"
-		case name == "":
-			n.Failf("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
-		case value == "" && fallback != "":
-			return fallback[len(":-"):]
-		case !set:
-			n.Failf("the environment variable %s is not set; set it, or give a default with ${%s:-value}", name, name)
-		}
-		return value
-	})
-	if n.doc.mistakes > mistakes {
-		n.Kind = Broken
 	}
 }

@@ -33,7 +33,9 @@ func (n *Node) yaml(escape func(string) string) *yaml.Node {
 			out.Content = append(out.Content, item.yaml(escape))
 		}
 	case Scalar:
-		out.Value = escape(n.Text)
+		if out.Value = n.Text; !n.Local {
+			out.Value = escape(n.Text)
+		}
 		if n.Quoted || n.Text == "" {
 			out.Tag = "!!str"
 		}
@@ -46,11 +48,13 @@ func (n *Node) yaml(escape func(string) string) *yaml.Node {
 }
 
 // WriteCanonical writes the node's values in a form that layout, quotes and
-// comments do not change, for a fingerprint.
+// comments do not change, for a fingerprint. It leaves out those that are local.
 func (n *Node) WriteCanonical(w io.Writer) {
 	fmt.Fprintf(w, "(%d%q%q", n.Kind, n.Name, n.Text)
 	for _, item := range n.Items {
-		item.WriteCanonical(w)
+		if !item.Local {
+			item.WriteCanonical(w)
+		}
 	}
 	fmt.Fprint(w, ")")
 }

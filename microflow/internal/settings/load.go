@@ -24,13 +24,24 @@ const maxFileBytes = 16 << 20
 // Load reads a file. If it cannot be parsed, the root is Broken and the
 // document's problems say why.
 func Load(path string) *Document {
-	d := &Document{File: path}
-	d.Root = &Node{Kind: Broken, Name: "the file", doc: d}
 	text, err := readText(path)
 	if err != nil {
+		d := newDocument(path)
 		d.add(Problem{Message: err.Error()})
 		return d
 	}
+	return Parse(path, text)
+}
+
+func newDocument(path string) *Document {
+	d := &Document{File: path}
+	d.Root = &Node{Kind: Broken, Name: "the file", doc: d}
+	return d
+}
+
+// Parse is Load for a file that has been read.
+func Parse(path, text string) *Document {
+	d := newDocument(path)
 	d.QuotesMatter = !strings.HasPrefix(strings.TrimSpace(text), "{")
 	if !d.QuotesMatter {
 		text = jsonAsYAML(text)

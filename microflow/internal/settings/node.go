@@ -35,6 +35,8 @@ type Node struct {
 	Text   string
 	Quoted bool
 	Items  []*Node
+	// Local says that its references to the environment are left for Resolve.
+	Local bool
 
 	doc *Document
 }

@@ -21,8 +21,9 @@ const version = "1"
 // header is what travels with an entry besides the record's fields.
 type header struct {
 	// number counts the stream's records up to and with this entry.
-	number      uint64
-	fingerprint uint64
+	number uint64
+	// generation tells the stream from those that the topic carried before or after it.
+	generation uint64
 	// sum is a checksum of all those records, so one comparison covers the whole stream.
 	sum uint32
 	// stamp is the record's time and position. It is empty in an entry that is only a mark.
@@ -55,7 +56,7 @@ func (c *codec) append(dst []byte, h *header) []byte {
 			flags |= flagThrough
 		}
 	}
-	raw := binary.BigEndian.AppendUint64(append(c.raw[:0], flags), h.fingerprint)
+	raw := binary.BigEndian.AppendUint64(append(c.raw[:0], flags), h.generation)
 	raw = binary.BigEndian.AppendUint64(raw, uint64(h.born))
 	raw = binary.AppendUvarint(raw, uint64(h.sum))
 	raw = append(binary.AppendUvarint(raw, uint64(len(h.stamp))), h.stamp...)
@@ -91,7 +92,7 @@ func (c *codec) parse(text []byte, h *header) error {
 
 	in := record.Cutter{Rest: c.raw}
 	flags := in.Uvarint()
-	h.fingerprint, h.born, h.sum = in.Uint64(), int64(in.Uint64()), uint32(in.Uvarint())
+	h.generation, h.born, h.sum = in.Uint64(), int64(in.Uint64()), uint32(in.Uvarint())
 	h.stamp = in.Bytes(in.Uvarint())
 	if h.hasMark = flags&flagMark != 0; h.hasMark {
 		in.Root(&h.mark.Root)

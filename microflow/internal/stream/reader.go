@@ -17,14 +17,14 @@ type Reader struct {
 	topic   Topic
 	cursor  log.Cursor
 	pending []log.Entry
+	// first is where to look again if the hint proves to be too far on, or -1.
+	first int64
 
 	progress Progress
-	// mark also has what the records themselves show of the stream's progress.
-	mark   record.Mark
-	born   int64
-	offset int64
-	// sums[n%recent] is the checksum of the first n records.
-	sums [recent]uint32
+	born     int64
+	// sums[n%recent] is the checksum of the first n records, for n from since on.
+	sums  [recent]uint32
+	since uint64
 
 	codec   codec
 	header  header
@@ -32,39 +32,44 @@ type Reader struct {
 	record  record.Record
 }
 
-// NewReader opens a topic at its start.
-func NewReader(ctx context.Context, topic Topic) (*Reader, error) {
-	r := &Reader{topic: topic, progress: Progress{Mark: record.Start()}, mark: record.Start()}
-	var err error
-	if r.offset, _, err = topic.Log.Bounds(ctx, topic.Name); err == nil {
-		r.cursor, err = topic.Log.Read(topic.Name, r.offset)
+// NewReader opens a topic after some progress. Its writer is known to have written so many records.
+func NewReader(ctx context.Context, topic Topic, from Progress, written uint64) (*Reader, error) {
+	r := &Reader{topic: topic, progress: from, since: from.Number}
+	r.sums[from.Number%recent] = from.Sum
+	first, next, err := topic.Log.Bounds(ctx, topic.Name)
+	if r.first = first; from.Offset <= first || from.Offset > next {
+		r.progress.Offset, r.first = first, -1
+	}
+	if err == nil && first == next && written > from.Number {
+		err = errGap(from.Number+1, written, next)
+	}
+	if err == nil {
+		r.cursor, err = topic.Log.Read(topic.Name, r.progress.Offset)
 	}
 	return r, topic.fail(err)
 }
 
-// Mark returns what holds after the records so far, and when its cause was read.
-func (r *Reader) Mark() (mark record.Mark, born int64) { return r.mark, r.born }
-
-// Progress returns how far the stream has been read, and the offset of the next entry.
-func (r *Reader) Progress() (Progress, int64) { return r.progress, r.offset }
+// Progress returns how far the stream has been read, and when the cause of its last entry was.
+func (r *Reader) Progress() (_ Progress, born int64) { return r.progress, r.born }
 
 // Read waits for entries, and adds the records among those at hand to the batch.
 func (r *Reader) Read(ctx context.Context, b *record.Batch) (err error) {
 	if len(r.pending) == 0 {
 		if r.pending, err = r.cursor.Next(ctx); errors.Is(err, log.ErrMissing) {
-			err = fmt.Errorf("%w; %s", err, startOver)
+			err = r.skipTrimmed(ctx)
 		}
 	}
-	for err == nil && len(r.pending) > 0 && !b.Full() && !r.mark.IsEnd() {
-		err = r.take(&r.pending[0], b)
-		r.offset, r.pending = r.pending[0].Offset+1, r.pending[1:]
+	for err == nil && len(r.pending) > 0 && !b.Full() && !r.progress.Mark.IsEnd() {
+		entry := &r.pending[0]
+		r.progress.Offset, r.pending = entry.Offset+1, r.pending[1:]
+		err = r.take(entry, b)
 	}
 	return r.topic.fail(err)
 }
 
 func (r *Reader) take(entry *log.Entry, b *record.Batch) error {
 	h, have := &r.header, r.progress.Number
-	if err := r.topic.parse(&r.codec, entry, h); err != nil {
+	if ours, err := r.topic.parse(&r.codec, entry, h); !ours {
 		return err
 	}
 	switch isRecord := len(h.stamp) > 0; {
@@ -72,27 +77,47 @@ func (r *Reader) take(entry *log.Entry, b *record.Batch) error {
 		if err := r.accept(entry, b); err != nil {
 			return err
 		}
+	case h.number > have && r.first >= 0:
+		return r.rewind()
+	case h.number > have && isRecord:
+		return errGap(have+1, h.number-1, entry.Offset)
 	case h.number > have:
-		lastMissing := h.number
-		if isRecord {
-			lastMissing--
-		}
-		return fmt.Errorf("records %d to %d are missing before offset %d; the topic must not expire or be compacted; %s",
-			have+1, lastMissing, entry.Offset, startOver)
-	case have-h.number < recent && h.sum != r.sums[h.number%recent],
-		h.number < have && h.hasMark && h.mark.Excludes(&r.record.Root): // it rules out a record that was taken
+		return errGap(have+1, h.number, entry.Offset)
+	case h.number >= r.since && have-h.number < recent && h.sum != r.sums[h.number%recent],
+		h.number < have && have > r.since && h.hasMark && h.mark.Through && h.mark.Excludes(&r.record.Root): // it rules out a record that was taken
 		return errTwoWriters(h.number)
 	}
 	if r.born = h.born; h.hasMark {
 		r.progress.Mark.Raise(h.mark)
-		r.mark.Raise(h.mark)
 	}
 	return nil
 }
 
+// skipTrimmed goes on from the topic's start if what is gone may all have been
+// of earlier generations. If it was not, the next entry shows the gap.
+func (r *Reader) skipTrimmed(ctx context.Context) (err error) {
+	if r.first, _, err = r.topic.Log.Bounds(ctx, r.topic.Name); err != nil {
+		return err
+	} else if r.progress.Number > 0 || r.first <= r.progress.Offset {
+		return fmt.Errorf("%w; %s", log.ErrMissing, startOver)
+	}
+	return r.rewind()
+}
+
+// rewind goes to the topic's start. A hint may be from another replica of the topic, where offsets differ.
+func (r *Reader) rewind() error {
+	cursor, err := r.topic.Log.Read(r.topic.Name, r.first)
+	if err != nil {
+		return err
+	}
+	err = r.cursor.Close()
+	r.cursor, r.pending, r.progress.Offset, r.first = cursor, nil, r.first, -1
+	return err
+}
+
 func (r *Reader) accept(entry *log.Entry, b *record.Batch) error {
 	h := &r.header
-	if h.sum != extendSum(r.sums[(h.number-1)%recent], h.stamp, entry.Value) {
+	if h.sum != extendSum(r.progress.Sum, h.stamp, entry.Value) {
 		return errTwoWriters(h.number)
 	}
 	stamp := record.Cutter{Rest: h.stamp}
@@ -102,14 +127,18 @@ func (r *Reader) accept(entry *log.Entry, b *record.Batch) error {
 	}
 	r.record.Born = h.born
 	b.Add(&r.record, false)
-	r.progress.Number, r.sums[h.number%recent] = h.number, h.sum
-	r.mark.Raise(record.Mark{Root: r.record.Root})
+	r.progress.add(h.sum, &r.record.Root, entry.Value)
+	r.sums[h.number%recent], r.first = h.sum, -1
 	return nil
 }
 
+func errGap(from, to uint64, offset int64) error {
+	return fmt.Errorf("records %d to %d are missing before offset %d; the topic must not expire or be compacted; %s", from, to, offset, startOver)
+}
+
 func errTwoWriters(number uint64) error {
-	return fmt.Errorf("the records up to number %d were written twice with different contents, so their writer started over or ran twice on different input, "+
-		"or an operator is not repeatable; %s, upstream first", number, startOver)
+	return fmt.Errorf("the records up to number %d were written twice with different contents, so their writer ran twice on different input, "+
+		"or an operator is not repeatable; %s", number, startOver)
 }
 
 // Close releases the cursor.

@@ -26,12 +26,13 @@ func newTopic(t *testing.T) Topic {
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 	must(t, store.Create(t.Context(), "t"))
-	return Topic{Log: store, Name: "t", Fingerprint: 7}
+	return Topic{Log: store, Name: "t", Generation: 7}
 }
 
 func openWriter(t *testing.T, topic Topic) *Writer {
-	w, err := NewWriter(t.Context(), topic, []string{"k"})
-	must(t, err)
+	w := NewWriter(topic, []string{"k"}, Start())
+	held, err := topic.Held(t.Context())
+	must(t, errors.Join(err, w.Lead(held)))
 	return w
 }
 
@@ -42,7 +43,7 @@ func write(t *testing.T, w *Writer, letters string) error {
 			return w.Flush(t.Context(), new(record.End()), 0)
 		}
 		r := record.Record{Shape: record.NewShape("k"), Values: []record.Value{record.Text(string(letter))}, Time: 5}
-		r.Root = record.Root{At: 5, Name: "in.csv", Number: w.latest.number + 1}
+		r.Root = record.Root{At: 5, Name: "in.csv", Number: w.progress.Number + 1}
 		if err := errors.Join(w.Write(t.Context(), &r), w.Flush(t.Context(), &record.Mark{Root: r.Root, Through: true}, 0)); err != nil {
 			return err
 		}
@@ -50,11 +51,11 @@ func write(t *testing.T, w *Writer, letters string) error {
 	return nil
 }
 
-func read(t *testing.T, topic Topic) (letters string, err error) {
-	r, err := NewReader(t.Context(), topic)
+func read(t *testing.T, topic Topic, from Progress) (letters string, err error) {
+	r, err := NewReader(t.Context(), topic, from, 0)
 	must(t, err)
 	defer r.Close()
-	for mark := record.Start(); !mark.IsEnd() && err == nil; mark, _ = r.Mark() {
+	for !r.progress.Mark.IsEnd() && err == nil {
 		batch := record.Batch{Limit: 2}
 		err = r.Read(t.Context(), &batch)
 		for _, item := range batch.Items {
@@ -66,7 +67,7 @@ func read(t *testing.T, topic Topic) (letters string, err error) {
 
 func expect(t *testing.T, topic Topic, wantLetters, wantErr string) {
 	t.Helper()
-	letters, err := read(t, topic)
+	letters, err := read(t, topic, Start())
 	if letters != wantLetters || (err == nil) != (wantErr == "") || err != nil && !strings.Contains(err.Error(), wantErr) {
 		t.Fatalf("got %q and %v, want %q and %q", letters, err, wantLetters, wantErr)
 	}
@@ -114,7 +115,7 @@ func TestAStreamThatStartsOverUnderItsReaderIsReported(t *testing.T) {
 	first, second := openWriter(t, topic), openWriter(t, topic)
 	old := strings.Repeat("a", 2*recent)
 	must(t, errors.Join(write(t, first, old), write(t, second, "b.")))
-	expect(t, topic, old, "their writer started over")
+	expect(t, topic, old, "written twice")
 }
 
 func TestAGapIsAnError(t *testing.T) {
@@ -143,10 +144,10 @@ func TestAWriterRefusesToGoOnFromOtherInput(t *testing.T) {
 	for _, c := range [][2]string{{"abc", "Xbcd."}, {"abc", "ab."}, {"abc.", "abcd."}} {
 		topic := newTopic(t)
 		must(t, write(t, openWriter(t, topic), c[0]))
-		if err := write(t, openWriter(t, topic), c[1]); !errors.Is(err, errDiverged) {
+		if err := write(t, openWriter(t, topic), c[1]); !errors.Is(err, ErrDiverged) {
 			t.Errorf("%s after %s: got %v", c[1], c[0], err)
 		}
-		must(t, topic.Clear(t.Context()))
+		topic.Generation++
 		must(t, write(t, openWriter(t, topic), c[1]))
 		expect(t, topic, strings.TrimSuffix(c[1], "."), "")
 	}
@@ -158,15 +159,45 @@ func TestOtherContentsAreNamed(t *testing.T) {
 		must(t, topic.Log.Append(t.Context(), topic.Name, []log.Entry{{Value: []byte("{}"), Header: []byte(header)}}))
 		expect(t, topic, "", want)
 	}
-	topic := newTopic(t)
-	must(t, write(t, openWriter(t, topic), "a."))
-	topic.Fingerprint++
-	expect(t, topic, "", "another version of this flow")
 }
 
-func openJournal(t *testing.T, topic Topic) *Journal {
-	j, err := OpenJournal(t.Context(), topic)
-	must(t, err)
+func TestAStaleCopyOfAnEarlierGenerationIsSkipped(t *testing.T) {
+	earlier := newTopic(t)
+	later := earlier
+	later.Generation++
+	stale, current := openWriter(t, earlier), openWriter(t, later)
+	must(t, errors.Join(write(t, stale, "x"), write(t, current, "a"), write(t, stale, "y."), write(t, current, "b.")))
+	expect(t, later, "ab", "")
+}
+
+// On a replica of the topic the same records have other offsets.
+func TestAnOffsetIsOnlyAHint(t *testing.T) {
+	topic := newTopic(t)
+	w := openWriter(t, topic)
+	must(t, write(t, w, "ab"))
+	from := w.Progress()
+	must(t, write(t, w, "cde."))
+	for from.Offset = range int64(9) {
+		if from.Offset == 6 {
+			continue // the very end, where a reader waits for the next entry to tell
+		}
+		if letters, err := read(t, topic, from); letters != "cde" || err != nil {
+			t.Errorf("from offset %d: got %q and %v", from.Offset, letters, err)
+		}
+	}
+	must(t, topic.Log.Trim(t.Context(), topic.Name, 3))
+	if _, err := read(t, topic, from); !strings.Contains(fmt.Sprint(err), "records 3 to 3 are missing") {
+		t.Errorf("got %v", err)
+	}
+	must(t, topic.Log.Trim(t.Context(), topic.Name, 6))
+	if _, err := NewReader(t.Context(), topic, from, 5); !strings.Contains(fmt.Sprint(err), "records 3 to 5 are missing") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func openJournal(t *testing.T, topic Topic, epoch uint64) *Journal {
+	j, err := OpenJournal(t.Context(), topic, Start())
+	must(t, errors.Join(err, j.Claim(t.Context(), epoch)))
 	t.Cleanup(func() { must(t, j.Close()) })
 	return j
 }
@@ -183,29 +214,29 @@ func replay(t *testing.T, j *Journal) (all string) {
 
 func TestAJournalHasOneWriter(t *testing.T) {
 	topic := newTopic(t)
-	old := openJournal(t, topic)
+	old := openJournal(t, topic, 1)
 	replay(t, old)
 	must(t, old.Store(t.Context(), []byte("a"), false))
 
-	successor := openJournal(t, topic)
-	if err := old.Store(t.Context(), []byte("stale"), false); !errors.Is(err, errFenced) {
+	successor := openJournal(t, topic, 2)
+	if err := old.Store(t.Context(), []byte("stale"), false); !errors.Is(err, log.ErrFenced) {
 		t.Errorf("the old writer got %v", err)
 	}
 	if got := replay(t, successor); got != "a" {
 		t.Errorf("the successor replayed %q", got)
 	}
 	must(t, successor.Store(t.Context(), []byte("b"), true))
-	if third := openJournal(t, topic); replay(t, third) != "ab" || !third.Ended() {
+	if third := openJournal(t, topic, 3); replay(t, third) != "ab" || !third.progress.Mark.IsEnd() {
 		t.Error("a later run does not see just what was used")
 	}
 }
 
 func TestAJournalWithoutItsStartIsAnError(t *testing.T) {
 	topic := newTopic(t)
-	j := openJournal(t, topic)
+	j := openJournal(t, topic, 1)
 	replay(t, j)
 	must(t, errors.Join(j.Store(t.Context(), []byte("a"), false), topic.Log.Trim(t.Context(), topic.Name, 1)))
-	if _, _, err := openJournal(t, topic).Replay(t.Context()); err == nil || !strings.Contains(err.Error(), "missing") {
+	if _, _, err := openJournal(t, topic, 2).Replay(t.Context()); err == nil || !strings.Contains(err.Error(), "missing") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -215,10 +246,21 @@ type unsyncable struct{ log.Log }
 func (unsyncable) Sync(context.Context, string) error { return io.ErrShortWrite }
 
 func TestAJournalVouchesOnlyForWhatIsSynced(t *testing.T) {
-	j := openJournal(t, newTopic(t))
+	j := openJournal(t, newTopic(t), 1)
 	replay(t, j)
 	j.topic.Log = unsyncable{j.topic.Log}
 	if err := j.Store(t.Context(), []byte("a"), false); !errors.Is(err, io.ErrShortWrite) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALateClaimOfALowerEpochIsVoid(t *testing.T) {
+	topic := newTopic(t)
+	owner, stale := openJournal(t, topic, 2), openJournal(t, topic, 1)
+	replay(t, owner)
+	large := strings.Repeat("x", 2*log.MaxValueBytes+1)
+	must(t, owner.Store(t.Context(), []byte(large), false))
+	if _, _, err := stale.Replay(t.Context()); !errors.Is(err, log.ErrFenced) || replay(t, openJournal(t, topic, 3)) != large {
+		t.Errorf("the stale writer got %v, or the value in three parts has changed", err)
 	}
 }

@@ -10,28 +10,41 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// Topic is where a stream is kept.
+// Topic is where a stream is kept. Entries of other generations are skipped.
 type Topic struct {
-	Log  log.Log
-	Name string
-	// Fingerprint tells the stream from that of another version of the flow.
-	Fingerprint uint64
+	Log        log.Log
+	Name       string
+	Generation uint64
 }
 
-// Progress is how far a stream has been written or read.
+// Progress is how far a stream has been written or read. It is stored as JSON.
 type Progress struct {
-	Number uint64
-	// Mark is the highest that an entry carried.
-	Mark record.Mark
+	Number uint64 `json:"number"`
+	// Mark is the highest that the entries so far carry or imply.
+	Mark record.Mark `json:"mark"`
+	// Sum is a checksum of the records so far, and Bytes about the room that they took.
+	Sum   uint32 `json:"sum,omitempty"`
+	Bytes int64  `json:"bytes,omitempty"`
+	// Offset is a hint of where the next entry is.
+	Offset int64 `json:"offset,omitempty"`
+	// Epoch is that of a journal's latest claim.
+	Epoch uint64 `json:"epoch,omitempty"`
 }
+
+// Start is the progress of a stream that has not begun.
+func Start() Progress { return Progress{Mark: record.Start()} }
 
 // Reaches reports whether p has all that q has.
 func (p Progress) Reaches(q Progress) bool {
 	return p.Number >= q.Number && p.Mark.Compare(&q.Mark) >= 0
 }
 
-var errOtherFlow = errors.New("it holds the records of another version of this flow; " + startOver +
-	" (and if micro-workflows run apart, use the files of one refactor, and start with those upstream)")
+// add counts a record.
+func (p *Progress) add(sum uint32, root *record.Root, value []byte) {
+	const headerBytes = 100
+	p.Number, p.Sum, p.Bytes = p.Number+1, sum, p.Bytes+headerBytes+int64(len(value))
+	p.Mark.Raise(record.Mark{Root: *root})
+}
 
 func (t Topic) fail(err error) error {
 	if err == nil {
@@ -40,26 +53,25 @@ func (t Topic) fail(err error) error {
 	return fmt.Errorf("topic %s: %w", t.Name, err)
 }
 
-// parse reads an entry's header, and checks that it is of this stream.
-func (t Topic) parse(c *codec, entry *log.Entry, h *header) error {
+// parse reads an entry's header, and reports whether it is of this stream.
+func (t Topic) parse(c *codec, entry *log.Entry, h *header) (ours bool, err error) {
 	if err := c.parse(entry.Header, h); err != nil {
-		return fmt.Errorf("offset %d: %w", entry.Offset, err)
+		return false, fmt.Errorf("offset %d: %w", entry.Offset, err)
 	}
-	if h.fingerprint != t.Fingerprint {
-		return errOtherFlow
-	}
-	return nil
+	return h.generation == t.Generation, nil
 }
 
-// last returns the header of the topic's last entry, or the zero header.
-func (t Topic) last(ctx context.Context) (h header, err error) {
+// Held returns how far the topic's last entry shows the stream to reach.
+// If that is a stale copy's repeat, the stream reaches further.
+func (t Topic) Held(ctx context.Context) (Progress, error) {
+	held := Start()
 	first, next, err := t.Log.Bounds(ctx, t.Name)
 	if err != nil || first == next {
-		return h, t.fail(err)
+		return held, t.fail(err)
 	}
 	cursor, err := t.Log.Read(t.Name, next-1)
 	if err != nil {
-		return h, t.fail(err)
+		return held, t.fail(err)
 	}
 	defer cursor.Close()
 	// If the last offset is a transaction's marker, no entry will come.
@@ -67,23 +79,20 @@ func (t Topic) last(ctx context.Context) (h header, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	entries, err := cursor.Next(ctx)
-	if err == nil {
-		err = t.parse(new(codec), &entries[len(entries)-1], &h)
+	if errors.Is(err, log.ErrMissing) { // trimmed since
+		return held, nil
+	} else if err != nil {
+		return held, t.fail(err)
 	}
-	return h, t.fail(err)
-}
-
-// Ended reports whether the topic holds the whole stream.
-func (t Topic) Ended(ctx context.Context) (bool, error) {
-	h, err := t.last(ctx)
-	return h.hasMark && h.mark.IsEnd(), err
-}
-
-// Clear drops all that the topic holds, so that the stream starts again.
-func (t Topic) Clear(ctx context.Context) error {
-	first, next, err := t.Log.Bounds(ctx, t.Name)
-	if err == nil && first < next {
-		err = t.Log.Trim(ctx, t.Name, next)
+	var h header
+	if ours, err := t.parse(new(codec), &entries[len(entries)-1], &h); !ours {
+		return held, t.fail(err)
 	}
-	return t.fail(err)
+	if held.Number, held.Sum = h.number, h.sum; len(h.stamp) > 0 {
+		(&record.Cutter{Rest: h.stamp}).Root(&held.Mark.Root)
+	}
+	if h.hasMark {
+		held.Mark.Raise(h.mark)
+	}
+	return held, nil
 }

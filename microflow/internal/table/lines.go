@@ -32,6 +32,8 @@ type lines struct {
 	// partial is the start of a line whose end has not been read.
 	partial []byte
 	afterCR bool
+	// taken, if set, gets each line that next returns.
+	taken *strings.Builder
 }
 
 func (l *lines) ready() bool { return l.head < len(l.queue) || l.err != nil }
@@ -51,6 +53,9 @@ func (l *lines) next() (line, bool) {
 	next, ok := l.peek(0)
 	if ok {
 		l.head++
+	}
+	if ok && l.taken != nil {
+		l.taken.WriteString(next.text + "\n")
 	}
 	return next, ok
 }

@@ -3,6 +3,7 @@
 package table
 
 import (
+	"bufio"
 	"io"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,9 @@ type Options struct {
 	// Live says that more input may be slow to come, so that the format is
 	// judged by the first line alone.
 	Live bool
+	// Opening is the Opening of an earlier input that this one goes on from, after so many Lines.
+	Opening string
+	Lines   uint64
 }
 
 // Row is one line or record of the input. Its fields are borrowed until the next is read.
@@ -50,6 +54,9 @@ type Reader struct {
 	csv     *csv
 	convert []conversion
 	row     Row
+	opening string
+	// renumber is added to the numbers of lines.
+	renumber uint64
 }
 
 // Open works out the format of in from its file name and its first lines.
@@ -57,6 +64,9 @@ func Open(in io.Reader, name string, options Options) (*Reader, error) {
 	text, err := decode(in)
 	if err != nil {
 		return nil, err
+	}
+	if options.Opening != "" {
+		text = bufio.NewReaderSize(io.MultiReader(strings.NewReader(options.Opening), text), chunkBytes)
 	}
 	isJSON, spansLines := sniffJSON(text)
 	extension := strings.ToLower(filepath.Ext(strings.TrimSuffix(name, ".gz")))
@@ -66,6 +76,10 @@ func Open(in io.Reader, name string, options Options) (*Reader, error) {
 	}
 
 	r := &Reader{lines: &lines{in: text}, convert: conversions(options.Types)}
+	var opening strings.Builder
+	if options.Live {
+		r.lines.taken = &opening
+	}
 	if isJSON && spansLines {
 		r.lines.in = &jsonFlattener{in: text}
 	}
@@ -77,8 +91,15 @@ func Open(in io.Reader, name string, options Options) (*Reader, error) {
 			return nil, err
 		}
 	}
+	r.opening, r.lines.taken = opening.String(), nil
+	if options.Lines > 0 {
+		r.renumber = options.Lines - uint64(strings.Count(r.opening, "\n"))
+	}
 	return r, nil
 }
+
+// Opening returns the lines of a live input before its first row, which decide how rows are read.
+func (r *Reader) Opening() string { return r.opening }
 
 // Header returns the field names, if the format declares them.
 func (r *Reader) Header() []string {
@@ -106,7 +127,7 @@ func (r *Reader) Next() (*Row, error) {
 		return nil, r.lines.err
 	}
 	row := &r.row
-	row.Line, row.Text, row.Blank, row.Err = l.number, l.text, false, nil
+	row.Line, row.Text, row.Blank, row.Err = l.number+r.renumber, l.text, false, nil
 	switch {
 	case l.tooLong:
 		row.Err = errTooLong

@@ -35,7 +35,10 @@ type topic struct {
 }
 
 // Open opens the log in a directory, or makes it.
-func Open(dir string) (*Log, error) { return open(vfs.Default, dir, "") }
+func Open(dir string) (*Log, error) { return OpenOn(vfs.Default, dir) }
+
+// OpenOn is Open on a given file system, such as one that can lose what was not synced.
+func OpenOn(files vfs.FS, dir string) (*Log, error) { return open(files, dir, "") }
 
 // OpenScratch makes a log that Close removes, and that never waits for the disk.
 func OpenScratch() (*Log, error) {

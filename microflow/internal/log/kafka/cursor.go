@@ -19,9 +19,10 @@ type cursor struct {
 }
 
 // Read implements log.Log.
-func (l *Log) Read(topic string, offset int64) (log.Cursor, error) {
+func (l *Log) Read(name string, offset int64) (log.Cursor, error) {
+	topic, partition := log.SplitPartition(name)
 	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(offset)}}),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(offset)}}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxPartitionBytes(256 << 10), // a larger batch still comes whole

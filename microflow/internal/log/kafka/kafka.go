@@ -1,4 +1,4 @@
-// Package kafka is the log on Apache Kafka. A topic is partition 0 of a Kafka topic.
+// Package kafka is the log on Apache Kafka. A topic is one partition of a Kafka topic.
 package kafka
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,30 +50,49 @@ const patience = 10 * time.Second
 
 // Open connects, and fails if no broker answers.
 func Open(ctx context.Context, config Config) (*Log, error) {
-	watch := &outageWatch{}
-	options := []kgo.Opt{
-		kgo.SeedBrokers(config.Brokers...), kgo.ClientID("microflow"), kgo.DialTLSConfig(config.TLS), kgo.WithHooks(watch),
-		kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(50 * time.Millisecond), // the default holds up the first use of a new topic for 5 s
-	}
-	if config.Mechanism != "" {
-		mechanism, err := config.sasl()
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, kgo.SASL(mechanism))
-	}
-	client, err := kgo.NewClient(append(producerOptions(), options...)...)
+	client, shared, err := config.connect(ctx, producerOptions())
 	if err != nil {
-		return nil, fmt.Errorf("kafka: %w; give brokers as HOST:PORT", err)
-	}
-	l := &Log{options: options, client: client, admin: kadm.NewClient(client), producers: map[string]*producer{}}
-	if err := l.connect(ctx, config); err != nil {
-		client.Close()
 		return nil, err
 	}
-	watch.start(config.Notify)
+	l := &Log{options: shared, client: client, admin: kadm.NewClient(client), producers: map[string]*producer{}}
+	metadata, err := l.admin.BrokerMetadata(ctx)
+	if err != nil {
+		client.Close()
+		return nil, fmt.Errorf("cannot list Kafka's brokers: %w", err)
+	}
+	l.brokers = len(metadata.Brokers)
 	return l, nil
+}
+
+// Connect returns a client for a connector, and fails if no broker answers.
+func (c Config) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	client, _, err := c.connect(ctx, options)
+	return client, err
+}
+
+func (c Config) connect(ctx context.Context, own []kgo.Opt) (client *kgo.Client, shared []kgo.Opt, err error) {
+	watch := &outageWatch{}
+	shared = []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("microflow"), kgo.DialTLSConfig(c.TLS), kgo.WithHooks(watch),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(10 * time.Millisecond), // the default holds up the first use of a new topic for 5 s
+	}
+	if c.Mechanism != "" {
+		mechanism, err := c.sasl()
+		if err != nil {
+			return nil, nil, err
+		}
+		shared = append(shared, kgo.SASL(mechanism))
+	}
+	if client, err = kgo.NewClient(slices.Concat(own, shared)...); err != nil {
+		return nil, nil, fmt.Errorf("kafka: %w; give brokers as HOST:PORT", err)
+	}
+	if err := c.ping(ctx, client); err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	watch.start(c.Notify)
+	return client, shared, nil
 }
 
 func (c Config) sasl() (sasl.Mechanism, error) {
@@ -87,18 +107,14 @@ func (c Config) sasl() (sasl.Mechanism, error) {
 	return nil, fmt.Errorf("there is no SASL mechanism %q; choose from plain, scram-sha-256, scram-sha-512", c.Mechanism)
 }
 
-func (l *Log) connect(ctx context.Context, config Config) error {
+func (c Config) ping(ctx context.Context, client *kgo.Client) error {
 	refused := func(err error) bool {
 		var network *net.OpError
 		return errors.As(err, &network) && network.Op == "dial"
 	}
-	err := retry(ctx, refused, l.client.Ping)
+	err := Retry(ctx, refused, client.Ping)
 	if err == nil {
-		var metadata kadm.Metadata
-		if metadata, err = l.admin.BrokerMetadata(ctx); err == nil {
-			l.brokers = len(metadata.Brokers)
-			return nil
-		}
+		return nil
 	}
 	remedy := "check whether the listener wants TLS or SASL, and the user and password"
 	var certificate *tls.CertificateVerificationError
@@ -110,11 +126,11 @@ func (l *Log) connect(ctx context.Context, config Config) error {
 	case refused(err):
 		remedy = "check the address, and that the broker runs"
 	}
-	return fmt.Errorf("cannot connect to Kafka at %s: %w; %s", strings.Join(config.Brokers, ","), err, remedy)
+	return fmt.Errorf("cannot connect to Kafka at %s: %w; %s", strings.Join(c.Brokers, ","), err, remedy)
 }
 
-// retry repeats a request while its error may pass, within patience.
-func retry(ctx context.Context, mayPass func(error) bool, request func(context.Context) error) error {
+// Retry repeats a request while its error may pass, within patience.
+func Retry(ctx context.Context, mayPass func(error) bool, request func(context.Context) error) error {
 	deadline := time.Now().Add(patience)
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()

@@ -83,7 +83,8 @@ func (l *Log) Append(ctx context.Context, topic string, entries []log.Entry) err
 }
 
 // toRecords copies the entries, which the client holds until they are stored, in three allocations.
-func toRecords(topic string, entries []log.Entry) []kgo.Record {
+func toRecords(name string, entries []log.Entry) []kgo.Record {
+	topic, partition := log.SplitPartition(name)
 	size := 0
 	for _, e := range entries {
 		size += len(e.Key) + len(e.Value) + len(e.Header)
@@ -99,7 +100,7 @@ func toRecords(topic string, entries []log.Entry) []kgo.Record {
 	records, headers := make([]kgo.Record, len(entries)), make([]kgo.RecordHeader, len(entries))
 	for i, e := range entries {
 		headers[i] = kgo.RecordHeader{Key: headerName, Value: keep(e.Header)}
-		records[i] = kgo.Record{Topic: topic, Key: keep(e.Key), Value: keep(e.Value), Headers: headers[i : i+1]}
+		records[i] = kgo.Record{Topic: topic, Partition: partition, Key: keep(e.Key), Value: keep(e.Value), Headers: headers[i : i+1]}
 	}
 	return records
 }

@@ -22,6 +22,7 @@ func Contract(t *testing.T, open func() (log.Log, error)) {
 		"a cursor waits for entries, or to be told": waits,
 		"an unread cursor holds up no other":        independentCursors,
 		"topics are apart":                          topicsAreApart,
+		"partitions are apart":                      partitionsAreApart,
 		"a trim is never skipped in silence":        trims,
 		"what was synced outlives the handle":       reopens,
 		"the largest record fits":                   largestRecord,
@@ -171,6 +172,18 @@ func topicsAreApart(f *fixture) {
 	f.expectBounds(0, 5)
 	f.must(f.log.Trim(f.Context(), f.topic, 5))
 	f.expect(f.cursor(longer, 0), 0, 50)
+}
+
+func partitionsAreApart(f *fixture) {
+	topic := f.topic + ".wide"
+	f.must(f.log.Create(f.Context(), log.Partition(topic, 0), log.Partition(topic, 1), log.Partition(topic, 2)))
+	for index := range 3 {
+		f.fill(log.Partition(topic, index), 0, 10+index)
+	}
+	f.fill(log.Partition(topic, 0), 10, 20)
+	f.must(f.log.Trim(f.Context(), log.Partition(topic, 2), 12))
+	f.expect(f.cursor(log.Partition(topic, 0), 0), 0, 20)
+	f.expect(f.cursor(log.Partition(topic, 1), 0), 0, 11)
 }
 
 func trims(f *fixture) {

@@ -1,0 +1,89 @@
+package connector
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/microflow/internal/eventtime"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// partition gives the messages of one partition their times.
+type partition struct {
+	number int32
+	timing
+	// next is the offset to go on from. opened was the partition's end when the source was opened, and end is as last heard.
+	next, opened, end int64
+	fetched           []*kgo.Record
+	paused            bool
+	// heard is when it last gave a message that came after the opening.
+	heard time.Time
+
+	// head is the next record, if hasHead is set, and after the place once it is passed on.
+	head            record.Record
+	hasHead, failed bool
+	after           partitionPlace
+	// moved says that a reading must report the place.
+	place partitionPlace
+	moved bool
+
+	decoder record.Decoder
+	field   record.Field
+}
+
+// partitionPlace is how far a partition has been read.
+type partitionPlace struct {
+	Offset int64 `json:"offset"`
+	eventtime.History
+	eventtime.Past
+}
+
+func (p *partition) here() partitionPlace {
+	return partitionPlace{p.next, p.parser.History, p.watermark.Past}
+}
+
+// unread reports whether the broker has messages that are not yet fetched.
+func (p *partition) unread() bool { return !p.hasHead && p.next < p.end }
+
+// peek gives the partition a head, if a message that is a record has been fetched.
+func (p *partition) peek(in *kafkaInput, key *record.Setter) {
+	for ; !p.hasHead && len(p.fetched) > 0; p.fetched = p.fetched[1:] {
+		message := p.fetched[0]
+		if p.fetched[0] = nil; in.bounded && message.Offset >= p.opened {
+			p.next, p.fetched = p.opened, nil
+			return
+		}
+		// A transaction's marker takes an offset too, and the lag would never be zero without it.
+		if p.next = message.Offset + 1; message.Attrs.IsControl() || len(message.Value) == 0 {
+			p.place, p.moved = p.here(), true
+			continue
+		}
+		if message.Offset >= p.opened {
+			p.heard = time.Now()
+		}
+		p.decode(in, key, message)
+		p.hasHead, p.after = true, p.here()
+	}
+}
+
+func (p *partition) decode(in *kafkaInput, key *record.Setter, message *kgo.Record) {
+	r, text := &p.head, record.Text(string(message.Value)).String()
+	err := p.decoder.Decode(text, r)
+	if err == nil && in.keyField != "" {
+		var v record.Value
+		if message.Key != nil {
+			v = record.Text(string(message.Key))
+		}
+		key.Set(r, v)
+	}
+	if r.Time = message.Timestamp.UnixNano(); err == nil {
+		err = admit(r, &p.field, &p.parser)
+	}
+	if p.failed = err != nil; p.failed {
+		*r = record.Failure(in.vertex, err, &record.Root{Name: fmt.Sprintf("%s/%d", in.topic, p.number), Number: uint64(message.Offset)}, text)
+	} else {
+		p.watermark.AdvanceLive(r.Time)
+	}
+}

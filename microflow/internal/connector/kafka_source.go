@@ -1,0 +1,210 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/microflow/internal/log/kafka"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// kafkaSource merges the partitions of a topic. Which of them were silent
+// depends on the timing, so it is a live source, and what it gives is journaled.
+type kafkaSource struct {
+	*kafkaInput
+	ctx    context.Context
+	env    operator.Environment
+	client *kgo.Client
+	lag    *lagReport
+	key    *record.Setter
+
+	parts []*partition
+	// counted is when the partitions were last counted.
+	counted time.Time
+	// root is that of the next record.
+	root record.Root
+}
+
+func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (operator.Source, error) {
+	client, err := in.connect(ctx, &env,
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		// A partition that is resumed must wait for the fetch that is under way.
+		kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxPartitionBytes(256<<10), kgo.FetchMaxBytes(8<<20))
+	if err != nil {
+		return nil, err
+	}
+	s := &kafkaSource{kafkaInput: in, ctx: ctx, env: env, client: client, key: record.NewSetter(in.keyField)}
+	if s.root = (record.Root{At: env.After.Root.At, Number: max(1, env.After.Root.Number)}); env.After.Through {
+		s.root.Number++
+	}
+	if err := kafka.Retry(ctx, kerr.IsRetriable, s.addPartitions); err != nil {
+		if client.Close(); errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return nil, fmt.Errorf("there is no topic %s; create it, or correct the name", in.topic)
+		}
+		return nil, err
+	}
+	s.lag = newLagReport(client, in.group, in.topic, env.Kafka.Notify)
+	return s, nil
+}
+
+// addPartitions starts to read those that are new.
+func (s *kafkaSource) addPartitions(ctx context.Context) error {
+	s.counted = time.Now()
+	count, err := s.partitions(ctx, s.client)
+	if err != nil || count <= len(s.parts) {
+		return err
+	}
+	admin := kadm.NewClient(s.client)
+	starts, noStarts := admin.ListStartOffsets(ctx, s.topic)
+	ends, noEnds := admin.ListCommittedOffsets(ctx, s.topic)
+	if err := cmp.Or(noStarts, noEnds, starts.Error(), ends.Error()); err != nil {
+		return err
+	} else if len(starts[s.topic]) < count || len(ends[s.topic]) < count {
+		return kerr.LeaderNotAvailable
+	}
+	firstRun, offsets, parts := len(s.parts)+len(s.env.Places) == 0, map[int32]kgo.Offset{}, s.parts
+	for number := int32(len(parts)); number < int32(count); number++ {
+		start, end := starts[s.topic][number].Offset, ends[s.topic][number].Offset
+		p := &partition{number: number, timing: s.timing, field: record.Field{Name: s.time}, next: start, opened: end, end: end, moved: true}
+		if firstRun && s.fromLatest {
+			p.next = end
+		}
+		p.place = p.here()
+		if _, err := s.env.Place(strconv.Itoa(int(number)), &p.place); err != nil {
+			return err
+		}
+		if p.next, p.parser.History, p.watermark.Past = p.place.Offset, p.place.History, p.place.Past; p.next < start {
+			return s.errMissing(p)
+		}
+		parts, offsets[number] = append(parts, p), kgo.NewOffset().At(p.next)
+	}
+	s.parts = parts
+	s.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{s.topic: offsets})
+	return nil
+}
+
+func (s *kafkaSource) errMissing(p *partition) error {
+	return fmt.Errorf("partition %d of %s no longer has offset %d, which was to be read next, so messages have expired or the topic was made anew; "+
+		"to go on without them, rename the vertex and run with --discard-state", p.number, s.topic, p.next)
+}
+
+func (s *kafkaSource) Read(b *operator.Reading) error {
+	s.lag.confirm() // the reading before has been stored
+	for {
+		wake := s.fill(b)
+		for _, p := range s.parts {
+			if p.moved {
+				p.moved, b.Places = false, append(b.Places, operator.Place{Part: strconv.Itoa(int(p.number)), Value: p.place})
+				s.lag.note(p.number, p.place.Offset)
+			}
+		}
+		if s.bounded && !slices.ContainsFunc(s.parts, func(p *partition) bool { return p.hasHead || p.next < p.opened }) {
+			return io.EOF
+		} else if len(b.Places) > 0 || b.Mark != record.Start() {
+			return nil
+		} else if err := s.fetch(wake); err != nil {
+			return err
+		}
+	}
+}
+
+// fill passes on records for as long as no partition with unread messages
+// could have an earlier one. It returns when a silent partition will be idle.
+func (s *kafkaSource) fill(b *operator.Reading) (wake time.Time) {
+	for now := time.Now(); !b.Full(); {
+		var first *partition
+		least, most, waits := int64(math.MaxInt64), record.NoTime, false
+		for _, p := range s.parts {
+			p.peek(s.kafkaInput, s.key)
+			at, idleAt := p.watermark.At(), p.heard.Add(s.idle)
+			switch most, waits = max(most, at), waits || p.unread(); {
+			case p.hasHead && (first == nil || at < first.watermark.At()):
+				first = p
+			case p.hasHead || !now.Before(idleAt):
+				continue
+			case wake.IsZero() || idleAt.Before(wake):
+				wake = idleAt
+			}
+			least = min(least, at)
+		}
+		if waits {
+			break
+		}
+		at := max(s.root.At, min(least, most))
+		if first == nil {
+			if at > s.root.At {
+				s.root.At = at
+				b.Mark = record.Mark{Root: s.root}
+			}
+			break
+		}
+		if s.root.At = at; first.failed {
+			first.head.Time = at
+		}
+		first.head.Root = s.root
+		b.Add(&first.head, first.failed)
+		s.root.Number++
+		first.hasHead, first.place, first.moved = false, first.after, true
+	}
+	return wake
+}
+
+// fetch waits for messages, until wake at the latest.
+func (s *kafkaSource) fetch(wake time.Time) error {
+	const countEvery, crowded = 5 * time.Second, 2000
+	count := s.counted.Add(countEvery)
+	if wake.IsZero() || count.Before(wake) {
+		wake = count
+	}
+	for _, p := range s.parts {
+		if pause := len(p.fetched) > crowded || p.paused && len(p.fetched) > 0; pause != p.paused {
+			which := map[string][]int32{s.topic: {p.number}}
+			if p.paused = pause; pause {
+				s.client.PauseFetchPartitions(which)
+			} else {
+				s.client.ResumeFetchPartitions(which)
+			}
+		}
+	}
+	ctx, cancel := context.WithDeadline(s.ctx, wake)
+	defer cancel()
+	var err error
+	s.client.PollFetches(ctx).EachPartition(func(fetch kgo.FetchTopicPartition) {
+		var lost *kgo.ErrDataLoss
+		switch {
+		case errors.Is(fetch.Err, kerr.OffsetOutOfRange) || errors.As(fetch.Err, &lost):
+			err = s.errMissing(s.parts[fetch.Partition])
+		case fetch.Err == nil:
+			p := s.parts[fetch.Partition]
+			if p.fetched = append(p.fetched, fetch.Records...); !s.bounded {
+				p.end = max(p.end, fetch.LastStableOffset)
+			}
+		case ctx.Err() == nil:
+			err = fmt.Errorf("topic %s: %w", s.topic, fetch.Err)
+		}
+	})
+	if err == nil && !time.Now().Before(count) {
+		if s.counted = time.Now(); !s.bounded {
+			_ = s.addPartitions(s.ctx) // an outage is reported and waited for, and the next count tries again
+		}
+	}
+	return cmp.Or(err, s.ctx.Err())
+}
+
+func (s *kafkaSource) Close() error {
+	s.lag.close()
+	s.client.Close()
+	return nil
+}

@@ -1,0 +1,54 @@
+package connector
+
+import (
+	"slices"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/schema"
+)
+
+var readKafkaSpec = operator.Spec{
+	Name: "read_kafka",
+	Role: operator.RoleSource,
+	Doc: "Reads JSON objects from every partition of a Kafka topic, and skips aborted transactions and null values. A message that cannot be read goes to `errors`.\n\n" +
+		"Each partition has its own watermark, and those with unread messages are merged by it. One that has been read to its end holds no record up, " +
+		"but holds the source's watermark back until it has been silent for `idle`.\n\n" +
+		"The place in the topic is kept in checkpoints. It is also committed to `group`, so that Kafka's tools show the lag; that copy is never read.",
+	Settings: slices.Concat([]operator.Setting{
+		{Name: "topic", Doc: "The topic."},
+		{Name: "time", Default: "the message's timestamp", Doc: "The field that holds the event time."},
+	}, timeSettings, []operator.Setting{
+		{Name: "idle", Default: "`10s`", Doc: "How long a partition may be silent before time moves on without it."},
+		{Name: "start", Default: "`earliest`", Doc: "Where a first run starts: `earliest` or `latest`."},
+		{Name: "until", Default: "`stopped`", Doc: "`end` ends the input at what the topic held when it was opened."},
+		{Name: "key_field", Default: "none", Doc: "A field to set to the message's key, as text."},
+		{Name: "group", Default: "`microflow.FLOW.VERTEX`", Doc: "The consumer group that shows the lag."},
+	}, kafkaAccessSettings, []operator.Setting{rateSetting}),
+	Example: operator.Example{Vertex: "read_kafka:\n  topic: readings\n  time: ts\n  brokers: ${PLANT_KAFKA}", NeedsService: true},
+	Build:   buildReadKafka,
+}
+
+// kafkaInput is the checked settings of a read_kafka.
+type kafkaInput struct {
+	kafkaAccess
+	timing
+	vertex, group, keyField string
+	idle                    time.Duration
+	fromLatest, bounded     bool
+}
+
+func buildReadKafka(s *operator.Setup) operator.Definition {
+	n := s.Settings
+	in := &kafkaInput{
+		kafkaAccess: checkKafkaAccess(s), timing: checkTiming(n, "timezone", "time_format"), vertex: s.Vertex,
+		keyField: n.Get("key_field").String(""), idle: n.Get("idle").Duration(10*time.Second, 0),
+		fromLatest: n.Get("start").Choice("earliest", "earliest", "latest") == "latest",
+		bounded:    n.Get("until").Choice("stopped", "stopped", "end") == "end",
+	}
+	in.group = n.Get("group").String(in.owner)
+	return operator.Definition{
+		Outputs: operator.MainOutput(schema.Schema{TimeField: in.time}), Rate: n.Get("rate").Positive(0),
+		Live: true, Meaning: in.topic + " " + in.time, OpenSource: in.open,
+	}
+}

@@ -1,0 +1,74 @@
+package control
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Change says what becomes of each vertex's state when one plan follows another.
+type Change struct {
+	// Kept names the vertices that keep their state, and Empty those that need some and start without.
+	Kept, Empty []string
+	// Merges names those that keep what waits in their merge.
+	Merges []string
+	// Losses says, for each vertex that loses state, why.
+	Losses []string
+}
+
+// Compare works out a change. The plan after may be only a part, for all but the Losses.
+func Compare(before, after *Plan) Change {
+	var c Change
+	earlier, later := before.Vertices(), after.Vertices()
+	old, paths := map[string]Vertex{}, map[string]string{}
+	for _, v := range earlier {
+		if old[v.Name] = v; v.Sink && v.Path != "" && v.Path != "-" {
+			paths[v.Path] = v.Name
+		}
+	}
+	for _, v := range later {
+		was := old[v.Name]
+		delete(old, v.Name)
+		switch {
+		case v.State != "" && v.State == was.State:
+			c.Kept = append(c.Kept, v.Name)
+		case v.State != "":
+			c.Empty = append(c.Empty, v.Name)
+			if v.Sink && paths[v.Path] != "" {
+				c.lose(v.Name, "it would replace "+v.Path+", which "+paths[v.Path]+" has written")
+			}
+			fallthrough
+		default:
+			if was.State != "" && !was.Sink && was.Operator != v.Operator {
+				c.lose(v.Name, "it is no longer "+was.Operator)
+			} else if was.State != "" && !was.Sink {
+				c.lose(v.Name, "its key, or a setting that its state depends on, has changed")
+			}
+		}
+		dropped := slices.ContainsFunc(was.Merges, func(input string) bool { return !slices.Contains(v.Merges, input) })
+		if was.ByArrival == v.ByArrival && was.Merges != nil && !dropped {
+			c.Merges = append(c.Merges, v.Name)
+		} else if was.Merges != nil && !was.ByArrival {
+			c.lose(v.Name, "records may wait in its merge, which has changed")
+		}
+	}
+	for _, v := range earlier {
+		if _, removed := old[v.Name]; removed && (v.State != "" && !v.Sink || v.Merges != nil && !v.ByArrival) {
+			c.lose(v.Name, "it is removed")
+		}
+	}
+	return c
+}
+
+func (c *Change) lose(vertex, why string) { c.Losses = append(c.Losses, vertex+" ("+why+")") }
+
+func (c Change) String() string {
+	text := "keeps the state of " + cmp.Or(strings.Join(c.Kept, ", "), "no vertex")
+	if c.Empty != nil {
+		text += "; starts " + strings.Join(c.Empty, ", ") + " with none"
+	}
+	if c.Losses != nil {
+		text += "; discards that of " + strings.Join(c.Losses, ", ")
+	}
+	return text
+}

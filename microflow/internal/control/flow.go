@@ -1,0 +1,188 @@
+// Package control decides which generation of a flow runs, and which copy owns each part of it.
+//
+// Every copy appends messages to the flow's control topic, and folds all that it
+// reads there with one pure function. The log's order settles each race, so
+// there is no coordinator and no consensus of our own.
+package control
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/stream"
+	"github.com/microflow/microflow/statestore"
+)
+
+// Flow is what the control topic says so far. It is stored as JSON.
+type Flow struct {
+	// Current is nil if the flow has never run, or has been removed.
+	Current *Generation `json:"current,omitempty"`
+	// Proposed gathers the micro-workflows of another plan.
+	Proposed *Plan `json:"proposed,omitempty"`
+	// Next begins once Current has drained.
+	Next *Generation `json:"next,omitempty"`
+	// Leftovers are topics of earlier generations that may still hold entries.
+	Leftovers []string        `json:"leftovers,omitempty"`
+	Copies    map[string]Copy `json:"copies,omitempty"`
+}
+
+// Copy is the latest message of one run.
+type Copy struct {
+	Offset int64  `json:"offset"`
+	Serial uint64 `json:"serial"`
+}
+
+// Generation is the time during which one plan runs.
+type Generation struct {
+	// ID is random, so nothing of a flow that was removed is taken for that of its namesake.
+	ID     uint64           `json:"id,string"`
+	Number int              `json:"number"`
+	Plan   *Plan            `json:"plan"`
+	Units  map[string]*Unit `json:"units"`
+	// Origin is the drained generation before, for as long as a unit may have to restore from it.
+	Origin *Generation `json:"origin,omitempty"`
+}
+
+// Unit is what has one owner and its own checkpoints: a micro-workflow, or one shard of a vertex.
+type Unit struct {
+	Layout
+	// Owner is a copy, or empty. Epoch rises whenever it is set.
+	Owner string `json:"owner,omitempty"`
+	Epoch uint64 `json:"epoch"`
+	// Settled says that the owner has opened its sinks, and Begun that some owner has.
+	Settled bool `json:"settled,omitempty"`
+	Begun   bool `json:"begun,omitempty"`
+	// Giver granted the unit, and takes it back unless the owner settles.
+	Giver string `json:"giver,omitempty"`
+	// Relieved are givers that may leave.
+	Relieved  []string            `json:"relieved,omitempty"`
+	Followers map[string]Follower `json:"followers,omitempty"`
+	// Beat is how far the owner's output is durable, and so how far followers may go in silence.
+	Beat *Position `json:"beat,omitempty"`
+	// Checkpoints has the latest, and before it the one to fall back to.
+	Checkpoints []*Checkpoint `json:"checkpoints,omitempty"`
+	// Halted says that the unit's sources stand where its latest checkpoint has them,
+	// and that none of its outputs holds more than that checkpoint knows.
+	Halted bool `json:"halted,omitempty"`
+}
+
+// Follower is a copy that restores a unit and replays its input.
+type Follower struct {
+	// Eager says that it is to take over, and Asks that it is ready to.
+	Eager bool `json:"eager,omitempty"`
+	Asks  bool `json:"asks,omitempty"`
+	// Pins has the offset from which it needs each topic.
+	Pins map[string]int64 `json:"pins"`
+}
+
+// Checkpoint is a unit's state and position at one moment. It is immutable.
+type Checkpoint struct {
+	Number   int                   `json:"number"`
+	Time     time.Time             `json:"time"`
+	State    statestore.Checkpoint `json:"state"`
+	Position Position              `json:"position"`
+}
+
+// Latest returns the unit's latest checkpoint, or nil.
+func (u *Unit) Latest() *Checkpoint {
+	if len(u.Checkpoints) == 0 {
+		return nil
+	}
+	return u.Checkpoints[len(u.Checkpoints)-1]
+}
+
+// Clone returns a copy that later messages do not change.
+func (u *Unit) Clone() *Unit {
+	clone := *u
+	clone.Followers, clone.Relieved = maps.Clone(u.Followers), slices.Clone(u.Relieved)
+	return &clone
+}
+
+// Begun reports whether any unit may have written something.
+func (g *Generation) Begun() bool {
+	for _, u := range g.Units {
+		if u.Begun {
+			return true
+		}
+	}
+	return false
+}
+
+// Basis returns the generation whose state a change would take on, or nil if there is none.
+func (g *Generation) Basis() *Generation {
+	if g == nil || g.Begun() {
+		return g
+	}
+	return g.Origin
+}
+
+// Positions returns where the latest checkpoint of each unit stands.
+func (g *Generation) Positions() []Position {
+	var positions []Position
+	for _, u := range g.Units {
+		position := Position{Reads: map[string]stream.Progress{}}
+		if latest := u.Latest(); latest != nil {
+			position = latest.Position
+		} else {
+			for _, topic := range u.Reads {
+				position.Reads[topic] = stream.Start()
+			}
+		}
+		positions = append(positions, position)
+	}
+	return positions
+}
+
+// FurthestReaders returns, for each of some topics, how far the reader with the furthest checkpoint has got.
+func (g *Generation) FurthestReaders(topics []string) map[string]stream.Progress {
+	furthest := map[string]stream.Progress{}
+	for _, topic := range topics {
+		furthest[topic] = stream.Start()
+	}
+	for _, position := range g.Positions() {
+		for topic, read := range position.Reads {
+			if so, wanted := furthest[topic]; wanted && read.Reaches(so) {
+				furthest[topic] = read
+			}
+		}
+	}
+	return furthest
+}
+
+// StateTopics returns the topics of all the units' checkpoints.
+func (g *Generation) StateTopics() (topics []string) {
+	for _, u := range g.Units {
+		topics = append(topics, u.State)
+	}
+	return topics
+}
+
+// Consistent reports whether the latest checkpoints together are one moment of the uncut flow.
+func (g *Generation) Consistent() bool {
+	for _, u := range g.Units {
+		if u.Latest() == nil {
+			return false
+		}
+	}
+	positions := g.Positions()
+	written := Written(positions)
+	for _, position := range positions {
+		for topic, read := range position.Reads {
+			if !read.Reaches(written[topic]) || !written[topic].Reaches(read) {
+				return false
+			}
+		}
+	}
+	return g.Plan.Complete()
+}
+
+// drained reports whether the next generation can start from the latest checkpoints.
+func (g *Generation) drained() bool {
+	for _, u := range g.Units {
+		if !u.Halted {
+			return false
+		}
+	}
+	return g.Consistent()
+}

@@ -1,0 +1,149 @@
+package control
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Mode says what a copy does about another that owns its unit.
+type Mode uint8
+
+const (
+	// Sole refuses to run.
+	Sole Mode = iota
+	// TakeOver follows the other, and relieves it once it has caught up.
+	TakeOver
+	// Standby follows the other until that dies or leaves.
+	Standby
+	// Relief waits, with nothing restored, until that dies or leaves.
+	Relief
+)
+
+// Self is what a copy knows of its own part in a unit.
+type Self struct {
+	ID   string
+	Mode Mode
+	// Effects says that the unit has a sink or a journal, which two copies may not write at once.
+	Effects bool
+	// Restored says that it has loaded a checkpoint, and Led that its output has been let out since.
+	Restored, Led bool
+	// Paused says that it takes no input, and that its output is durable.
+	Paused bool
+	// Level says that it has reached the unit's beat, or as much of it as it can.
+	Level bool
+	// Ready says that the copy's other units are level too, so that they move together.
+	Ready bool
+	// Overdue says that the hand-over that it is part of has taken too long.
+	Overdue bool
+	// Dead says that another copy is taken for dead, and Heard that it has spoken since this one started.
+	// Either may be wrong, at the cost of time alone.
+	Dead, Heard func(copy string) bool
+}
+
+// Step is what a copy is to do next.
+type Step struct {
+	// Send is a message to send, about Other. Else there is an Action.
+	Send   Kind
+	Other  string
+	Action Action
+}
+
+// Action is a step within a copy.
+type Action uint8
+
+const (
+	// Wait until something changes.
+	Wait Action = iota
+	// Restore from a checkpoint, dropping what it had.
+	Restore
+	// Lead opens the sinks, claims the journals, and lets output out.
+	Lead
+	// Pause and Resume the input.
+	Pause
+	Resume
+	// Leave, since a successor has settled.
+	Leave
+	// Yield, since another copy has claimed the unit.
+	Yield
+	// Refuse to start, since Other runs.
+	Refuse
+	// GiveUp catching up.
+	GiveUp
+)
+
+// Decide is the hand-over's state machine. A copy takes the step, waits for its
+// own message to be folded, and asks again.
+//
+//	newcomer: Follow  Restore  … Ask               Lead  … Confirm
+//	owner:            Beat Beat      (Pause) Grant                 Leave
+//
+// An owner with no effects does not pause: both write the same records for a
+// moment. Until the Confirm, the giver takes the unit back if the newcomer fails.
+func Decide(u *Unit, s Self) Step {
+	gone := func(copy string) bool { return copy == "" || s.Dead(copy) }
+	_, follows := u.Followers[s.ID]
+	switch {
+	case u.Owner == s.ID:
+		return decideAsOwner(u, s)
+	case u.Giver == s.ID && (gone(u.Owner) || s.Overdue):
+		return Step{Send: Claim}
+	case u.Giver == s.ID:
+		return Step{}
+	case s.Led && slices.Contains(u.Relieved, s.ID):
+		return Step{Action: Leave, Other: u.Owner}
+	case s.Led:
+		return Step{Action: Yield, Other: u.Owner}
+	case s.Restored && !follows: // it was dismissed, and its input may be trimmed
+		return Step{Action: Restore}
+	case gone(u.Owner) && gone(u.Giver):
+		return Step{Send: Claim}
+	case s.Mode == Sole && s.Heard(u.Owner):
+		return Step{Action: Refuse, Other: u.Owner}
+	case s.Mode == Sole || s.Mode == Relief:
+		return Step{}
+	case !follows:
+		return Step{Send: Follow}
+	case !s.Restored:
+		return Step{Action: Restore}
+	case s.Mode == Standby:
+		return Step{}
+	case s.Overdue:
+		return Step{Action: GiveUp, Other: u.Owner}
+	case s.Level && s.Ready && u.Settled && u.Beat != nil && !u.Followers[s.ID].Asks:
+		return Step{Send: Ask}
+	}
+	return Step{}
+}
+
+func decideAsOwner(u *Unit, s Self) Step {
+	switch {
+	case !s.Restored:
+		return Step{Action: Restore}
+	case !s.Led && s.Level:
+		return Step{Action: Lead}
+	case !s.Led:
+		return Step{}
+	case !u.Settled && (s.Level || u.Giver == "" || s.Dead(u.Giver)):
+		return Step{Send: Confirm}
+	case !u.Settled:
+		return Step{}
+	}
+	asker := ""
+	for _, id := range slices.Sorted(maps.Keys(u.Followers)) {
+		if id != s.ID && s.Dead(id) {
+			return Step{Send: Dismiss, Other: id}
+		} else if u.Followers[id].Asks {
+			asker = cmp.Or(asker, id)
+		}
+	}
+	switch {
+	case asker == "" && s.Paused:
+		return Step{Action: Resume}
+	case asker == "":
+		return Step{}
+	case s.Effects && !s.Paused:
+		return Step{Action: Pause}
+	}
+	return Step{Send: Grant, Other: asker}
+}

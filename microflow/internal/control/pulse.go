@@ -1,0 +1,122 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// missedBeats is how many of its own heartbeats a copy sees, with none of another's
+// between them, before it takes that one for dead. Counting in the log's order
+// needs no clock, and an outage of the log makes no one look dead.
+const missedBeats = 8
+
+// pulse is what a copy's own heartbeats show.
+type pulse struct {
+	// shared says that other copies can be running at all.
+	shared bool
+	// first is the offset after the first heartbeat, and recent has those after the latest.
+	first  int64
+	recent []int64
+}
+
+// Beat starts the heartbeat. Without one, the client takes every other copy for dead.
+func (c *Client) Beat(ctx context.Context, every time.Duration) error {
+	beat := func(ctx context.Context) error {
+		err := c.Send(ctx, Message{Kind: Alive})
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		p := &c.pulse
+		p.shared, p.first, p.recent = true, cmp.Or(p.first, c.offset), append(p.recent[max(0, len(p.recent)-missedBeats):], c.offset)
+		return err
+	}
+	if err := beat(ctx); err != nil {
+		return err
+	}
+	c.workers.Go(func() {
+		for c.ctx.Err() == nil {
+			select {
+			case <-time.After(every):
+				if err := beat(c.ctx); err != nil {
+					c.fail(err)
+				}
+			case <-c.ctx.Done():
+			}
+		}
+	})
+	return nil
+}
+
+// Dead reports whether another copy is taken for dead. It may only be frozen, or cut off.
+func (c *Client) Dead(id string) bool {
+	p := &c.pulse
+	return id != c.ID && (!p.shared || len(p.recent) > missedBeats && c.flow.Copies[id].Offset < p.recent[0] || hasExited(id))
+}
+
+// Heard reports whether another copy has spoken since this one's heartbeat started.
+func (c *Client) Heard(id string) bool {
+	return c.pulse.shared && c.flow.Copies[id].Offset >= c.pulse.first
+}
+
+// Running returns a live owner of some unit, or "" if there is none. That may not be known yet.
+func (c *Client) Running(g *Generation) (owner string, known bool) {
+	known = true
+	for _, u := range g.Units {
+		if u.Owner == "" || c.Dead(u.Owner) {
+			continue
+		} else if c.Heard(u.Owner) {
+			return u.Owner, true
+		}
+		known = false
+	}
+	return "", known
+}
+
+// processSpace stands for the machine and the container within which process numbers mean the same.
+// It is empty where that cannot be told.
+var processSpace = sync.OnceValue(func() string {
+	boot, noBoot := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	space, noSpace := os.Readlink("/proc/self/ns/pid")
+	if noBoot != nil || noSpace != nil {
+		return ""
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256(append(boot, space...)))
+})
+
+// newID returns HOST/PROCESS/SPACE/RANDOM.
+func newID() string {
+	host, _ := os.Hostname() // it is only for people
+	return fmt.Sprintf("%s/%d/%s/%s", strings.ReplaceAll(host, "/", ""), os.Getpid(), processSpace(), rand.Text()[:8])
+}
+
+// Describe names a copy for people.
+func Describe(id string) string {
+	if parts := strings.Split(id, "/"); len(parts) > 1 {
+		return "process " + parts[1] + " on " + parts[0]
+	}
+	return "another copy"
+}
+
+// hasExited spares a restart on the same machine the wait for missed heartbeats.
+func hasExited(id string) bool {
+	parts := strings.Split(id, "/")
+	if len(parts) < 3 || parts[2] == "" || parts[2] != processSpace() {
+		return false
+	}
+	pid, _ := strconv.Atoi(parts[1])
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer process.Release() //nolint:errcheck // nothing depends on it
+	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}

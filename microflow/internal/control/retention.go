@@ -1,0 +1,66 @@
+package control
+
+import "slices"
+
+// Needs is, for each topic, the first offset that anything may still read.
+type Needs map[string]int64
+
+// Add lowers the needs to some offsets.
+func (n Needs) Add(offsets map[string]int64) {
+	for topic, offset := range offsets {
+		if least, known := n[topic]; !known || offset < least {
+			n[topic] = offset
+		}
+	}
+}
+
+// needs returns what a restore from either of the unit's checkpoints reads.
+func (u *Unit) needs() Needs {
+	needs := Needs{}
+	for _, c := range u.Checkpoints {
+		needs.Add(c.Position.Offsets())
+		needs.Add(Needs{u.State: c.State.From})
+	}
+	if len(u.Checkpoints) < 2 { // it falls back to the start of the generation
+		for _, topic := range slices.Concat([]string{u.State}, u.Reads, u.Journals) {
+			needs[topic] = 0
+		}
+	}
+	return needs
+}
+
+// Needs covers every reader, its fallback checkpoint and its followers. It is empty while some reader is unknown.
+func (g *Generation) Needs() Needs {
+	needs := Needs{}
+	if !g.Plan.Complete() {
+		return needs
+	}
+	for _, u := range g.Units {
+		needs.Add(u.needs())
+		for _, follower := range u.Followers {
+			needs.Add(follower.Pins)
+		}
+	}
+	if g.Origin != nil {
+		for _, u := range g.Origin.Units {
+			needs.Add(Needs{u.State: u.Latest().State.From})
+		}
+	}
+	return needs
+}
+
+// Sweepable returns the leftovers that nothing needs any more, and whether that is known yet.
+func (f *Flow) Sweepable() (topics []string, known bool) {
+	g := f.Current
+	if f.Leftovers == nil || g != nil && (g.Origin != nil || !g.Plan.Complete()) || f.Next != nil {
+		return nil, false
+	}
+	var used []string
+	if g != nil {
+		used = g.Plan.Topics()
+	}
+	return slices.DeleteFunc(slices.Clone(f.Leftovers), func(topic string) bool {
+		_, found := slices.BinarySearch(used, topic)
+		return found
+	}), true
+}

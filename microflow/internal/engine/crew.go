@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// crew is the units of one generation that run in this process.
+type crew struct {
+	*run
+	generation uint64
+	mode       control.Mode
+	keepers    []*keeper
+	// budget is the memory for the state of each unit that has any.
+	budget int
+	// written is how far the topics were known to reach at the start.
+	written map[string]stream.Progress
+
+	// topics ends once a stop has drained the topics that are written here.
+	topics     context.Context
+	stopTopics func()
+	// restored and level are passed once every unit has been so.
+	restored, level *barrier
+	// overfull is the backlog that holds up sources, or nil.
+	overfull atomic.Pointer[control.Backlog]
+	// chunks counts those of checkpoints, to show that a stop is getting on.
+	chunks            atomic.Int64
+	started, relieved atomic.Bool
+}
+
+func (r *run) newCrew(generation uint64, units []unit, mode control.Mode) *crew {
+	c := &crew{run: r, generation: generation, mode: mode, restored: newBarrier(len(units)), level: newBarrier(len(units))}
+	stateful := 0
+	for _, u := range units {
+		if c.keepers = append(c.keepers, newKeeper(c, u)); u.hasState() {
+			stateful++
+		}
+	}
+	c.budget = int(min(r.StateMemory/int64(max(1, stateful)), math.MaxInt))
+	if r.control != nil {
+		r.control.View(func(f *control.Flow) {
+			if f.Current != nil && f.Current.ID == generation {
+				c.written = control.Written(f.Current.Positions())
+			}
+		})
+	}
+	return c
+}
+
+// work returns once every keeper has. The report is nil if none got to start.
+func (c *crew) work() (*Report, error) {
+	c.topics, c.stopTopics = context.WithCancel(c.ctx)
+	defer c.stopTopics()
+	if !c.Kept && c.Log != nil {
+		var topics []string
+		for _, k := range c.keepers {
+			topics = append(topics, k.layout.Writes...)
+		}
+		if err := c.Log.Create(c.ctx, topics...); err != nil {
+			return nil, err
+		}
+	}
+	var keepers, helpers sync.WaitGroup
+	for _, k := range c.keepers {
+		keepers.Go(func() {
+			if err := k.run(); err != nil {
+				c.abort(err)
+			}
+		})
+	}
+	done := make(chan struct{})
+	helpers.Go(func() { c.supervise(done) })
+	helpers.Go(func() { newHousekeeper(c).run(done) })
+	keepers.Wait()
+	close(done)
+	helpers.Wait()
+
+	err := context.Cause(c.ctx)
+	if err != nil && !c.started.Load() {
+		return nil, err
+	}
+	report := &Report{Microflows: c.stats(), Stopped: c.stop.Err() != nil, Relieved: c.relieved.Load()}
+	for _, k := range c.keepers {
+		report.Rejections = append(report.Rejections, k.rejections...)
+	}
+	return report, err
+}
+
+func (c *crew) topic(name string) stream.Topic {
+	return stream.Topic{Log: c.Log, Name: name, Generation: c.generation}
+}
+
+// barrier opens once each of a number of members has arrived.
+type barrier struct {
+	missing atomic.Int64
+	arrived sync.Map
+	open    chan struct{}
+}
+
+func newBarrier(members int) *barrier {
+	b := &barrier{open: make(chan struct{})}
+	b.missing.Store(int64(members))
+	return b
+}
+
+func (b *barrier) arrive(member string) {
+	if _, again := b.arrived.LoadOrStore(member, true); !again && b.missing.Add(-1) == 0 {
+		close(b.open)
+	}
+}
+
+func (b *barrier) isOpen() bool { return b.missing.Load() == 0 }

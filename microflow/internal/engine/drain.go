@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/flow"
+)
+
+// drain returns once a generation is over. Its running units drain by themselves.
+// This run drains the others, from the files that the control topic keeps.
+func (j *joiner) drain(generation uint64, plan *control.Plan) error {
+	if err := j.Log.Create(j.stop, plan.Topics()...); err != nil { // it also opens those of an embedded log
+		return err
+	}
+	home := j.microflows[0].Flow
+	for _, m := range j.microflows {
+		if m.HasFiles() { // only then does a generated file know the flow's directory
+			home = m.Flow
+		}
+	}
+	var units []unit
+	var others []string
+	for _, name := range slices.Sorted(maps.Keys(plan.Microflows)) {
+		if !j.reachesFilesOf(plan.Microflows[name]) {
+			others = append(others, name)
+			continue
+		}
+		m, err := home.Parse("the earlier "+name, plan.Microflows[name].File)
+		if err != nil {
+			return errUndrained(err)
+		}
+		for _, v := range m.Vertices {
+			if v.OnError == flow.OnErrorStop { // the record that stopped the flow must not also stop its repair
+				v.OnError = flow.OnErrorReport
+			}
+		}
+		units = append(units, unitsOf(m)...)
+	}
+	if j.Notify("the flow has changed; draining its earlier generation"); others != nil {
+		j.Notify(fmt.Sprintf("if the earlier %s is not running, start its old file, or the new micro-workflow that has its files", strings.Join(others, " or ")))
+	}
+	if _, err := j.newCrew(generation, units, control.Relief).work(); err != nil {
+		return errUndrained(err)
+	}
+	return j.control.Await(j.stop, func(f *control.Flow) bool {
+		return f.Current == nil || f.Current.ID != generation || f.Next == nil || !f.Next.Plan.Is(j.plan)
+	})
+}
+
+func errUndrained(cause error) error {
+	// The cause is not wrapped, since mistakes in the earlier file are not those of the present one.
+	return fmt.Errorf("the flow's earlier generation must drain before it changes, and cannot: %s; correct that, or to start over, run with --fresh", cause.Error())
+}
+
+// reachesFilesOf reports whether the files of an earlier micro-workflow can be taken to be on this machine.
+func (j *joiner) reachesFilesOf(earlier *control.Microflow) bool {
+	hasFiles := false
+	for _, v := range earlier.Vertices {
+		if hasFiles = hasFiles || v.Path != ""; v.Path != "" && slices.ContainsFunc(j.units, func(u unit) bool {
+			return u.shard == nil && slices.ContainsFunc(u.Vertices, func(own *flow.Vertex) bool { return own.Name == v.Name })
+		}) {
+			return true
+		}
+	}
+	return !hasFiles || j.plan.Complete() && j.Shards == nil
+}

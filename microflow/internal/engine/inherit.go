@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/statestore"
+)
+
+// heir picks a unit's share out of the checkpoints of the generation before.
+type heir struct {
+	unit
+	vertices map[string]*flow.Vertex
+	// kept and merges name the vertices that keep their state, and what waits in their merge.
+	kept, merges map[string]bool
+	// indexes maps each vertex's earlier index to its present one.
+	indexes map[uint32]uint32
+
+	decoder record.Decoder
+	record  record.Record
+}
+
+// inherit loads the state that the unit takes on from the generation before.
+func (k *keeper) inherit(ctx context.Context, origin *control.Generation, p *piece) error {
+	var plan *control.Plan
+	k.crew.control.View(func(f *control.Flow) {
+		if f.Current != nil && f.Current.ID == k.crew.generation {
+			plan = f.Current.Plan
+		}
+	})
+	if plan == nil {
+		return errStartedOver
+	}
+	h := newHeir(k.unit, origin.Plan, plan)
+	if err := k.crew.Log.Create(ctx, origin.StateTopics()...); err != nil { // it also opens those of an embedded log
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(origin.Units)) {
+		earlier := origin.Units[name]
+		if !h.drawsOn(earlier, origin.Plan) {
+			continue
+		}
+		err := earlier.Latest().State.Read(ctx, k.crew.stateLog(earlier.State), func(item statestore.Item) error {
+			if mine, err := h.takes(&item); !mine {
+				return err
+			}
+			return p.load(item)
+		})
+		if err != nil {
+			return fmt.Errorf("the last checkpoint of the earlier %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func newHeir(u unit, before, after *control.Plan) *heir {
+	h := &heir{unit: u, vertices: map[string]*flow.Vertex{}, kept: map[string]bool{}, merges: map[string]bool{}, indexes: map[uint32]uint32{}}
+	for _, v := range u.Vertices {
+		if u.shard == nil || u.computes(v) {
+			h.vertices[v.Name] = v
+		}
+	}
+	change, present := control.Compare(before, after), map[string]int{}
+	for _, name := range change.Kept {
+		h.kept[name] = true
+	}
+	for _, name := range change.Merges {
+		h.merges[name] = true
+	}
+	for _, v := range after.Vertices() {
+		present[v.Name] = v.Index
+	}
+	for _, v := range before.Vertices() {
+		if index, stays := present[v.Name]; stays {
+			h.indexes[uint32(v.Index)] = uint32(index)
+		}
+	}
+	return h
+}
+
+// drawsOn reports whether an earlier unit may have anything for this one.
+func (h *heir) drawsOn(earlier *control.Unit, plan *control.Plan) bool {
+	if earlier.Vertex == "" {
+		return slices.ContainsFunc(plan.Microflows[earlier.Microflow].Vertices, func(v control.Vertex) bool { return h.vertices[v.Name] != nil })
+	}
+	v := h.vertices[earlier.Vertex]
+	return v != nil && h.computes(v) && (h.shard == nil || earlier.FirstGroup < h.layout.EndGroup && h.layout.FirstGroup < earlier.EndGroup)
+}
+
+// takes reports whether an item is this unit's, and brings it up to date.
+func (h *heir) takes(item *statestore.Item) (bool, error) {
+	name, kind, input := splitTable(item.Table)
+	v, key := h.vertices[name], item.Key
+	if v == nil {
+		return false, nil
+	}
+	switch kind {
+	case tableTimers:
+		_, key = statestore.SplitTimer(key)
+		fallthrough
+	case tableState:
+		return h.kept[name] && h.computes(v) && (h.shard == nil || v.ShardOf(key) == h.shard.Number), nil
+	case tableClock:
+		return h.kept[name] && h.computes(v), nil
+	case tablePlace, tableReached:
+		return h.kept[name], nil
+	case tableMerge:
+		return h.merges[name] && h.shard == nil && !isShardInput(string(key)), nil
+	case tableQueue:
+		// A drained generation has nothing left between its shards and their merge.
+		if !h.merges[name] || h.shard != nil || isShardInput(input) {
+			return false, nil
+		}
+		err := h.renumber(item)
+		return err == nil, err
+	}
+	return h.shard == nil, nil
+}
+
+// renumber gives a queued record's root the present index of its vertex.
+func (h *heir) renumber(item *statestore.Item) error {
+	if item.Value == nil {
+		return nil
+	}
+	if err := h.decoder.DecodeWhole(item.Value, &h.record); err != nil {
+		return err
+	}
+	if index, stays := h.indexes[h.record.Root.Vertex]; stays {
+		h.record.Root.Vertex = index
+	}
+	item.Value = record.AppendWhole(nil, &h.record)
+	return nil
+}

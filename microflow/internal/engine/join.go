@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// joiner brings the flow to a generation of the run's plan.
+type joiner struct {
+	*run
+	units []unit
+	plan  *control.Plan
+	// id is for a generation that this run starts.
+	id       uint64
+	proposed bool
+	// told is the last reason to wait that the user was given.
+	told string
+}
+
+// join returns the ID of the generation that the units are to run in.
+func (r *run) join(units []unit) (generation uint64, err error) {
+	j := &joiner{run: r, units: units, id: rand.Uint64() | 1}
+	if j.plan, err = describe(r.microflows); err != nil {
+		return 0, err
+	}
+	if err := r.Log.Create(r.stop, j.plan.Topics()...); err != nil {
+		return 0, err
+	}
+	for {
+		var next func() error
+		changed := r.control.View(func(f *control.Flow) { generation, next = j.approach(f) })
+		if next != nil {
+			err = next()
+		} else if generation == 0 {
+			select {
+			case <-changed:
+			case <-r.stop.Done():
+				err = r.stop.Err()
+			case <-r.ctx.Done():
+				err = context.Cause(r.ctx)
+			}
+		}
+		if generation != 0 || err != nil {
+			return generation, err
+		}
+	}
+}
+
+// approach returns the generation once it is there, and what to do next. With neither, the run waits.
+func (j *joiner) approach(f *control.Flow) (generation uint64, next func() error) {
+	g := f.Current
+	switch {
+	case g == nil:
+		return 0, j.send(control.Begin, 0)
+	case j.Fresh && g.ID != j.id && (f.Next != nil || !j.isUntouched(g)):
+		return 0, j.whenIdle(g, j.send(control.Begin, g.ID))
+	case f.Next != nil && f.Next.Plan.Is(j.plan):
+		old, plan := g.ID, g.Plan
+		return 0, func() error { return j.drain(old, plan) }
+	case !g.Plan.Is(j.plan) || f.Next != nil && j.plan.Complete() && j.Mode != control.Standby:
+		return 0, j.whenIdle(g, j.change(f))
+	case !g.Plan.Includes(j.plan):
+		return 0, j.send(control.Register, g.ID)
+	}
+	return g.ID, j.enter(g)
+}
+
+func (j *joiner) send(kind control.Kind, generation uint64) func() error {
+	return func() error {
+		j.proposed = j.proposed || kind == control.Propose
+		return j.control.Send(j.stop, control.Message{Kind: kind, Generation: generation, New: j.id, Plan: j.plan})
+	}
+}
+
+func refusal(format string, args ...any) func() error {
+	return func() error { return fmt.Errorf(format, args...) }
+}
+
+// isUntouched reports whether the generation is as fresh as a new one, as far as these units go.
+// So each of a flow's processes may be started with --fresh.
+func (j *joiner) isUntouched(g *control.Generation) bool {
+	return g.Number == 1 && g.Plan.Is(j.plan) && !slices.ContainsFunc(j.units, func(u unit) bool { return g.Units[u.name] != nil && g.Units[u.name].Epoch > 0 })
+}
+
+// whenIdle returns next once it is known that nothing of the generation runs, or at once for a take-over.
+func (j *joiner) whenIdle(g *control.Generation, next func() error) func() error {
+	switch owner, known := j.control.Running(g); {
+	case j.Mode == control.TakeOver || known && owner == "":
+		return next
+	case !known:
+		return nil
+	case j.Fresh:
+		return refusal("the flow is running as %s; stop it before you start over, or add --take-over", control.Describe(owner))
+	case j.Mode == control.Standby:
+		return refusal("%s runs another version or cut of the flow, and a standby must have the same; give it the files that the others run", control.Describe(owner))
+	default:
+		return refusal("%s runs another version or cut of the flow; to change to this one, add --take-over", control.Describe(owner))
+	}
+}
+
+// change returns the next step towards a generation of the plan. The flow runs on until all the new micro-workflows are known.
+func (j *joiner) change(f *control.Flow) func() error {
+	g, basis := f.Current, f.Current.Basis()
+	switch {
+	case j.Mode == control.Standby:
+		return refusal("the log holds another version or cut of the flow, and a standby does not change it; start the others first")
+	case basis != nil && !basis.Plan.Complete():
+		return refusal("only %d of the flow's %d earlier micro-workflows have ever run, so it cannot be drained; run the others once, or to start over, run with --fresh",
+			len(basis.Plan.Microflows), basis.Plan.Size)
+	case !f.Proposed.Includes(j.plan) && j.proposed:
+		return refusal("another change of the flow has been proposed meanwhile; start the files of one refactor only")
+	case !f.Proposed.Includes(j.plan):
+		return j.send(control.Propose, g.ID)
+	case !f.Proposed.Complete() && !j.Shared:
+		return refusal("the flow has changed, and its new micro-workflows must start together, which on an embedded log they cannot; run the whole flow, or to start over, run with --fresh")
+	case !f.Proposed.Complete():
+		news := fmt.Sprintf("the flow has changed; waiting for all its %d micro-workflows to be started (%d so far)", f.Proposed.Size, len(f.Proposed.Microflows))
+		if news == j.told {
+			return nil
+		}
+		return func() error {
+			j.told = news
+			j.Notify(news)
+			return nil
+		}
+	case basis == nil || j.DiscardState:
+	default:
+		if losses := control.Compare(basis.Plan, f.Proposed).Losses; losses != nil {
+			return refusal("this change would discard the state of %s; nothing has been changed; to go ahead, add --discard-state", strings.Join(losses, ", "))
+		}
+	}
+	return j.send(control.Accept, g.ID)
+}
+
+// enter checks the run against a generation of its plan, and says what it takes on.
+func (j *joiner) enter(g *control.Generation) func() error {
+	for name, m := range j.plan.Microflows {
+		if g.Plan.Microflows[name].Fingerprint != m.Fingerprint {
+			return refusal("this file of %s differs from the one that has run, so one was edited or is from another release; edit the flow, and run refactor again", name)
+		}
+	}
+	if topic, missing := j.lacksWriter(g); missing {
+		return refusal("the topic %s is not complete, and no other process can write to an embedded log; run the micro-workflow that writes it first, or run them all on Kafka", topic)
+	}
+	if g.Origin == nil || slices.ContainsFunc(j.units, func(u unit) bool { return g.Units[u.name].Begun }) {
+		return nil
+	}
+	news := fmt.Sprintf("generation %d %s", g.Number, control.Compare(g.Origin.Plan, g.Plan))
+	return func() error {
+		j.Notify(news)
+		return nil
+	}
+}
+
+// lacksWriter names a topic that the run would wait for in vain.
+func (j *joiner) lacksWriter(g *control.Generation) (topic string, lacks bool) {
+	written := control.Written(g.Positions())
+	for _, u := range j.units {
+		for _, topic := range u.layout.Writes {
+			written[topic] = stream.Progress{Mark: record.End()}
+		}
+	}
+	for _, u := range j.units {
+		for _, topic := range u.layout.Reads {
+			if mark := written[topic].Mark; !mark.IsEnd() && !j.Shared {
+				return topic, true
+			}
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// moment is a piece's position, and the means to make its output up to there durable.
+type moment struct {
+	control.Position
+	syncs []func(context.Context) error
+}
+
+func (m *moment) sync(ctx context.Context) error {
+	for _, sync := range m.syncs {
+		if err := sync(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// moment may be called only with all output flushed.
+func (p *piece) moment() moment {
+	type streams = map[string]stream.Progress
+	m := moment{Position: control.Position{
+		Sources: streams{}, Reads: streams{}, Journals: streams{}, Writes: streams{}, Sinks: map[string]string{}, Queue: p.longestQueue(),
+	}}
+	for _, f := range p.sources {
+		if m.Sources[f.source.Name] = f.at; f.journal != nil {
+			m.Journals[f.topic] = f.journaled
+		}
+	}
+	for _, f := range p.topics {
+		m.Reads[f.topic] = f.at
+	}
+	for _, merge := range p.merges {
+		if order, ok := merge.order.(*byArrival); ok && order.journal != nil {
+			m.Journals[order.topic] = order.journal.Progress()
+		}
+	}
+	for _, out := range p.producers {
+		m.Writes[out.topic], m.syncs = out.writer.Progress(), append(m.syncs, out.writer.Sync)
+	}
+	for _, s := range p.sinks {
+		place, sync := s.Place()
+		m.Sinks[s.name] = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, place)))
+		m.syncs = append(m.syncs, func(ctx context.Context) error { return s.explain(sync(ctx)) })
+	}
+	return m
+}
+
+// freeze starts a checkpoint of the piece as it is now.
+func (p *piece) freeze() {
+	for _, f := range p.sources {
+		for part, place := range f.places {
+			p.note(f.source.Name, tablePlace, part, place)
+		}
+		clear(f.places)
+		p.note(f.source.Name, tableReached, "", f.at.Mark)
+	}
+	for _, v := range p.vertices {
+		if v.timers != nil {
+			p.note(v.Name, tableClock, "", v.clock)
+		}
+	}
+	for _, m := range p.merges {
+		m.save()
+	}
+	for _, s := range p.sinks {
+		place, _ := s.Place()
+		p.note(s.name, tablePlace, "", place)
+	}
+	for _, file := range p.unread {
+		if file.Count > 0 {
+			p.note(file.vertex.Name, tableRejected, file.output, file.tally())
+		}
+	}
+	p.store.Freeze()
+	p.freezing = true
+}

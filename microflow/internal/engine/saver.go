@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/statestore"
+)
+
+// saver checkpoints a piece in the background.
+type saver struct {
+	keeper *keeper
+	piece  *piece
+	id     string
+	writer *statestore.Writer
+	// parent is the number of the checkpoint that the first new one builds on.
+	parent      int
+	last, ended chan struct{}
+}
+
+func startSaver(k *keeper) *saver {
+	p := k.piece
+	s := &saver{keeper: k, piece: p, id: k.self.ID, last: make(chan struct{}), ended: make(chan struct{})}
+	chunks := stateLog{Log: k.crew.Log, topic: k.layout.State, appended: &k.crew.chunks}
+	if s.writer = statestore.NewWriter(chunks, nil); p.base != nil {
+		s.writer, s.parent = statestore.NewWriter(chunks, &p.base.State), p.base.Number
+	}
+	p.workers.Go(func() {
+		defer close(s.ended)
+		if err := s.run(); err != nil {
+			p.abort(err)
+		}
+	})
+	return s
+}
+
+// finish returns once the piece's final state is published.
+func (s *saver) finish() error {
+	close(s.last)
+	<-s.ended
+	return context.Cause(s.piece.ctx)
+}
+
+func (s *saver) run() error {
+	const whileDraining = 5 * time.Millisecond
+	for draining := s.piece.live.Done(); ; {
+		pause := s.keeper.crew.CheckpointEvery
+		if s.piece.readers.Load() != nil {
+			pause = min(pause, whileDraining)
+		}
+		select {
+		case <-time.After(pause):
+		case <-draining:
+			draining = nil
+			continue
+		case <-s.piece.ctx.Done():
+			return nil
+		case <-s.last:
+			// With two, the generation before is no longer needed to fall back to.
+			return cmp.Or(s.save(), s.save())
+		}
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+}
+
+// save publishes a checkpoint, unless the latest would do.
+func (s *saver) save() error {
+	p := s.piece
+	v, err := s.keeper.look()
+	if err != nil || v.superseded || v.Owner != s.id || !v.Settled {
+		return nil //nolint:nilerr // the keeper sees it too
+	}
+	var here moment
+	var halted, due bool
+	if err := p.call(func() {
+		here, halted = p.moment(), p.halted()
+		if due = s.isDue(&v, &here.Position, halted); due {
+			p.freeze()
+		}
+	}); err != nil || !due {
+		return err
+	}
+	checkpoint := &control.Checkpoint{Time: time.Now().UTC(), Position: here.Position}
+	select {
+	case snapshot := <-p.snapshots:
+		checkpoint.State, err = s.writer.Write(p.ctx, snapshot)
+		snapshot.Close()
+	case <-p.ctx.Done():
+		return nil
+	}
+	if err == nil {
+		err = here.sync(p.ctx)
+	}
+	// Where each output ends lets a restore tell whether the log has lost its tail.
+	for topic, progress := range here.Writes {
+		if err == nil {
+			_, progress.Offset, err = s.keeper.crew.Log.Bounds(p.ctx, topic)
+			here.Writes[topic] = progress
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot checkpoint %s: %w", s.keeper.name, err)
+	}
+	m := control.Message{Kind: control.Publish, Checkpoint: checkpoint, Parent: s.parent, Halted: halted}
+	s.parent = 0
+	return s.keeper.send(p.ctx, m)
+}
+
+func (s *saver) isDue(v *view, here *control.Position, halted bool) bool {
+	if _, pins := v.Followers[s.id]; pins || len(v.Checkpoints) < 2 || v.Halted != halted {
+		return true
+	}
+	latest := &v.Latest().Position
+	for topic, progress := range here.Writes {
+		if !latest.Writes[topic].Reaches(progress) {
+			return true
+		}
+	}
+	return !latest.Reaches(here) || !here.Reaches(latest)
+}

@@ -1,0 +1,56 @@
+package flow
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
+)
+
+// semantics is raised by a release whose operators give other results, so that its first run starts a generation.
+const semantics = 1
+
+func digest(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:8]) }
+
+// Fingerprint stands for everything that decides what the micro-workflow makes of its input.
+func (m *Microflow) Fingerprint() string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%d %q", semantics, m.Name)
+	for _, v := range m.Vertices {
+		fmt.Fprintf(h, "%q %d %q %q %q %q %v %d", v.Name, v.Index, v.Operator, v.From, v.Key, v.OnError, v.ByArrival, v.Shards)
+		decisive := *v.settings
+		if v.Role == operator.RoleSource {
+			decisive.Items = slices.DeleteFunc(slices.Clone(decisive.Items), func(n *settings.Node) bool { return n.Name == "rate" })
+		}
+		decisive.WriteCanonical(h)
+	}
+	return digest(h)
+}
+
+func planFingerprint(pieces []*Microflow) string {
+	fingerprints := make([]string, len(pieces))
+	for i, piece := range pieces {
+		fingerprints[i] = piece.Fingerprint()
+	}
+	slices.Sort(fingerprints)
+	h := sha256.New()
+	fmt.Fprint(h, fingerprints)
+	return digest(h)
+}
+
+// StateFingerprint stands for the meaning of the vertex's state, or of its place
+// in its input or output. It is empty if it has neither.
+func (v *Vertex) StateFingerprint() string {
+	h := sha256.New()
+	switch fmt.Fprintf(h, "%q %q", v.Operator, v.Meaning); {
+	case v.Keyed:
+		fmt.Fprintf(h, " %q", v.Key)
+	case v.Role == operator.RoleProcessor:
+		return ""
+	}
+	return digest(h)
+}

@@ -1,0 +1,47 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/statestore"
+)
+
+// The topics below are microflow's own. No name in a flow starts with "-", so they clash with no output's.
+
+// ControlTopic returns the topic that has a flow's generations, owners and checkpoints.
+func ControlTopic(flow string) string { return flow + ".-control" }
+
+// JournalTopic returns the topic that keeps what a vertex cannot replay.
+func (f *Flow) JournalTopic(v *Vertex) string { return f.Name + "." + v.Name + ".-journal" }
+
+// StateTopic returns the topic that has the contents of a micro-workflow's checkpoints.
+func StateTopic(flow, microflow string) string { return flow + ".-state." + microflow }
+
+const maxShards = 64
+
+// Shard is one of the parts of a vertex with parallel.
+type Shard struct {
+	*Vertex
+	Number int
+	// In has its share of the vertex's input, Out all its outputs, and State its checkpoints.
+	In, Out, State string
+}
+
+// Shard returns a shard of a vertex. The topics' names have the number of
+// shards, since Kafka's clients do not notice at once when partitions are added.
+func (f *Flow) Shard(v *Vertex, number int) Shard {
+	topic := func(kind string) string {
+		return log.Partition(fmt.Sprintf("%s.%s.-%s-%d", f.Name, v.Name, kind, v.Shards), number)
+	}
+	return Shard{v, number, topic("in"), topic("out"), topic("state")}
+}
+
+// Groups returns the shard's first key group, and the one after its last.
+func (s Shard) Groups() (first, end int) {
+	bound := func(number int) int { return (number*statestore.Groups + s.Shards - 1) / s.Shards }
+	return bound(s.Number), bound(s.Number + 1)
+}
+
+// ShardOf returns the number of the shard that has a key.
+func (v *Vertex) ShardOf(key []byte) int { return statestore.Group(key) * v.Shards / statestore.Groups }

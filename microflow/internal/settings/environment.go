@@ -1,0 +1,60 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+)
+
+var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
+
+// expand replaces ${NAME} and ${NAME:-default}; $${ stands for ${.
+func expand(text string, fail func(error)) string {
+	return reference.ReplaceAllStringFunc(text, func(text string) string {
+		match := reference.FindStringSubmatch(text)
+		name, fallback := match[1], match[2]
+		value, set := os.LookupEnv(name)
+		switch {
+		case text == "$${":
+			return "${"
+		case name == "":
+			fail(errors.New("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${"))
+		case value == "" && fallback != "":
+			return fallback[len(":-"):]
+		case !set:
+			fail(fmt.Errorf("the environment variable %s is not set; set it, or give a default with ${%[1]s:-value}", name))
+		}
+		return value
+	})
+}
+
+// Expand reads the environment into the node and all below it that is not Local.
+// It works on parsed values, so a variable cannot change the file's structure.
+func (n *Node) Expand() {
+	for _, item := range n.Items {
+		item.Local = item.Local || n.Local
+		item.Expand()
+	}
+	if n.Local || !strings.Contains(n.Text, "${") {
+		return
+	}
+	mistakes := n.doc.mistakes
+	if n.Text = expand(n.Text, func(err error) { n.Failf("%v", err) }); n.doc.mistakes > mistakes {
+		n.Kind = Broken
+	}
+}
+
+// IsVariable reports whether the text of a Local node is one variable, with no default.
+func (n *Node) IsVariable() bool {
+	match := reference.FindStringSubmatch(n.Text)
+	return match != nil && match[0] == n.Text && match[1] != "" && match[2] == ""
+}
+
+// Resolve reads the environment into the text of a Local node.
+func Resolve(text string) (_ string, err error) {
+	text = expand(text, func(cause error) { err = cmp.Or(err, cause) })
+	return text, err
+}

@@ -1,0 +1,63 @@
+package microflow
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// jsonState is the type of an added operator's state.
+type jsonState[T any] struct{}
+
+func (jsonState[T]) New() any { return new(T) }
+
+func (jsonState[T]) Append(dst []byte, state any) ([]byte, error) {
+	text, err := json.Marshal(state)
+	return append(dst, text...), err
+}
+
+func (jsonState[T]) Decode(encoded []byte) (any, error) {
+	state := new(T)
+	return state, json.Unmarshal(encoded, state)
+}
+
+func (jsonState[T]) Show(state any) ([]byte, error) { return json.Marshal(state) }
+
+// describeState returns a type's layout, or an error if JSON would lose or change some of it.
+func describeState(t reflect.Type, path string, within map[reflect.Type]bool) (string, error) {
+	pointer := reflect.PointerTo(t)
+	if within[t] || pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return t.Name(), nil
+	}
+	within[t] = true
+	defer delete(within, t)
+	switch t.Kind() {
+	case reflect.Interface, reflect.Func, reflect.Chan, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
+		return "", fmt.Errorf("%s is of the type %v; use a plain one, such as float64 or string", path, t)
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		inner, err := describeState(t.Elem(), path, within)
+		return t.Kind().String() + " of " + inner, err
+	case reflect.Struct:
+		var fields []string
+		for field := range t.Fields() {
+			tag := field.Tag.Get("json")
+			if !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct) || tag == "-" {
+				return "", fmt.Errorf("encoding/json skips %s.%s; export it", path, field.Name)
+			}
+			inner, err := describeState(field.Type, path+"."+field.Name, within)
+			if err != nil {
+				return "", err
+			}
+			name, _, _ := strings.Cut(tag, ",")
+			fields = append(fields, cmp.Or(name, field.Name)+" "+inner)
+		}
+		slices.Sort(fields)
+		return "{" + strings.Join(fields, ", ") + "}", nil
+	default:
+		return t.Kind().String(), nil
+	}
+}

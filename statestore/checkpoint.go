@@ -1,0 +1,79 @@
+package statestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Log is an ordered sequence of chunks. Others may append to it too.
+type Log interface {
+	// Append returns once the borrowed chunk is durable.
+	Append(ctx context.Context, chunk []byte) error
+	// End returns the offset after the last chunk.
+	End(ctx context.Context) (int64, error)
+	// Scan visits the chunks that the log still has from an offset to its present
+	// end, until visit returns false or an error.
+	Scan(ctx context.Context, from int64, visit func(chunk []byte) (more bool, err error)) error
+}
+
+// Checkpoint names the chunks that make up the state at one moment: all keys as
+// they once were, and then each set of changes since. It is stored as JSON.
+type Checkpoint struct {
+	Format int `json:"format"`
+	// From is an offset at or before the first chunk.
+	From int64 `json:"from"`
+	Runs []Run `json:"runs"`
+	// Bytes counts the contents of all the chunks, and BaseBytes those with all keys.
+	Bytes     int64 `json:"bytes"`
+	BaseBytes int64 `json:"base_bytes"`
+}
+
+// Run is the chunks that one Writer added to a checkpoint. Its random ID tells
+// them from those of a stale copy, or of a checkpoint that was never finished.
+type Run struct {
+	ID     uint64 `json:"id,string"`
+	Chunks uint32 `json:"chunks"`
+}
+
+// ErrDamaged says that part of a checkpoint is missing or fails its checksum.
+var ErrDamaged = errors.New("it is damaged")
+
+// Read visits the checkpoint's items. A later one replaces an earlier one of the same table and key.
+// It may have visited some when it finds that the checkpoint is damaged.
+func (c *Checkpoint) Read(ctx context.Context, log Log, visit func(Item) error) error {
+	if c.Format != format {
+		return fmt.Errorf("it has format %d, and this version reads format %d; upgrade microflow", c.Format, format)
+	}
+	runs, next := c.Runs, uint32(0)
+	if len(runs) == 0 {
+		return nil
+	}
+	var pending []byte
+	var item Item
+	err := log.Scan(ctx, c.From, func(chunk []byte) (bool, error) {
+		run, index, contents, ok := parseChunk(chunk)
+		if !ok || run != runs[0].ID || index != next {
+			return true, nil
+		}
+		if next++; next == runs[0].Chunks {
+			runs, next = runs[1:], 0
+		}
+		pending = append(pending, contents...)
+		rest := pending
+		for after, ok := cutItem(rest, &item); ok; after, ok = cutItem(rest, &item) {
+			if err := visit(item); err != nil {
+				return false, err
+			}
+			rest = after
+		}
+		if len(rest) < len(pending) {
+			pending = append(pending[:0], rest...)
+		}
+		return len(runs) > 0, nil
+	})
+	if err == nil && len(runs) > 0 {
+		err = fmt.Errorf("%w: chunk %d of run %016x is missing or fails its checksum", ErrDamaged, next, runs[0].ID)
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package statestore
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Disk is the temporary Pebble store that any number of Stores share. It is made when first needed.
+type Disk struct {
+	parent string
+	stores atomic.Uint32
+
+	once sync.Once
+	dir  string
+	db   *pebble.DB
+	err  error
+}
+
+// NewDisk returns a Disk in a new directory below parent, or below the system's temporary one if that is empty.
+func NewDisk(parent string) *Disk { return &Disk{parent: cmp.Or(parent, os.TempDir())} }
+
+const dirPrefix = "microflow-state-"
+
+func (d *Disk) open() (*pebble.DB, error) {
+	d.once.Do(func() {
+		removeAbandoned(d.parent)
+		if d.dir, d.err = os.MkdirTemp(d.parent, dirPrefix); d.err != nil {
+			return
+		}
+		options := &pebble.Options{
+			FS: unsynced{vfs.Default}, DisableWAL: true, Logger: quiet{pebble.DefaultLogger}, CacheSize: 16 << 20,
+			// A stalled write holds up records, so compaction may fall far behind first.
+			MemTableStopWritesThreshold: 4, L0StopWritesThreshold: 200,
+		}
+		options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+		d.db, d.err = pebble.Open(d.dir, options)
+	})
+	return d.db, diskError(d.err)
+}
+
+func diskError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot keep state on disk: %w; free some space, or give a data directory that has it", err)
+}
+
+// removeAbandoned removes what killed processes left, which no one has locked.
+func removeAbandoned(parent string) {
+	const opening = 5 * time.Second // a younger one may be about to take its lock
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), dirPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < opening {
+			continue
+		}
+		dir := filepath.Join(parent, entry.Name())
+		if lock, err := pebble.LockDirectory(dir, vfs.Default); err == nil {
+			_, _ = lock.Close(), os.RemoveAll(dir) // or else the next process tries
+		}
+	}
+}
+
+// Close removes the directory. Its Stores and their Snapshots must be closed first.
+func (d *Disk) Close() (err error) {
+	if d.db != nil {
+		err = d.db.Close()
+	}
+	if d.dir != "" {
+		err = errors.Join(err, os.RemoveAll(d.dir))
+	}
+	return err
+}
+
+// quiet drops Pebble's news of compactions, and keeps its errors.
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}
+
+// unsynced never waits for the disk, since a crash makes all of it void anyway.
+type unsynced struct{ vfs.FS }
+
+func (u unsynced) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return withoutSync(u.FS.Create(name, category))
+}
+
+func (u unsynced) OpenDir(name string) (vfs.File, error) { return withoutSync(u.FS.OpenDir(name)) }
+
+func withoutSync(file vfs.File, err error) (vfs.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	return unsyncedFile{file}, nil
+}
+
+type unsyncedFile struct{ vfs.File }
+
+func (unsyncedFile) Sync() error                { return nil }
+func (unsyncedFile) SyncData() error            { return nil }
+func (unsyncedFile) SyncTo(int64) (bool, error) { return false, nil }
+
+// A key on disk is the store's number, a space, the table's name, a zero, and the key in the table.
+// Space 0 has the values. Space n has, with no value, the keys that changed in epoch n.
+const (
+	values     = 0
+	spaceBytes = 4 + 8
+)
+
+func appendSpace(dst []byte, store uint32, space uint64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(dst, store), space)
+}
+
+func appendName(dst []byte, table, key string) []byte {
+	return append(append(append(dst, table...), 0), key...)
+}
+
+func spaceBounds(store uint32, space uint64) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: appendSpace(nil, store, space), UpperBound: appendSpace(nil, store, space+1)}
+}

@@ -1,0 +1,237 @@
+package statestore_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/statestore"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type text struct{}
+
+func (text) New() any                                 { return new(string) }
+func (text) Append(dst []byte, v any) ([]byte, error) { return append(dst, *v.(*string)...), nil }
+func (text) Decode(encoded []byte) (any, error)       { return new(string(encoded)), nil }
+
+type memoryLog struct{ chunks [][]byte }
+
+func (l *memoryLog) Append(_ context.Context, chunk []byte) error {
+	l.chunks = append(l.chunks, bytes.Clone(chunk))
+	return nil
+}
+
+func (l *memoryLog) End(context.Context) (int64, error) { return int64(len(l.chunks)), nil }
+
+func (l *memoryLog) Scan(_ context.Context, from int64, visit func([]byte) (bool, error)) error {
+	for _, chunk := range l.chunks[from:] {
+		if more, err := visit(chunk); !more || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type fixture struct {
+	*testing.T
+	disk   *statestore.Disk
+	log    memoryLog
+	budget int
+
+	store  *statestore.Store
+	table  *statestore.Table
+	timers *statestore.Timers
+	writer *statestore.Writer
+}
+
+func newFixture(t *testing.T, budget int) *fixture {
+	f := &fixture{T: t, disk: statestore.NewDisk(t.TempDir()), budget: budget}
+	t.Cleanup(func() {
+		f.store.Close()
+		must(t, f.disk.Close())
+	})
+	f.restore(nil)
+	return f
+}
+
+func (f *fixture) restore(from *statestore.Checkpoint) {
+	if f.store != nil {
+		f.store.Close()
+	}
+	f.store = f.disk.NewStore(statestore.Options{Budget: f.budget, Continues: from != nil, Fail: func(err error) { f.Fatal(err) }})
+	if from != nil {
+		must(f.T, from.Read(f.Context(), &f.log, func(item statestore.Item) error {
+			f.store.Load(item)
+			return nil
+		}))
+	}
+	f.table, f.timers, f.writer = f.store.Table("v", text{}), f.store.Timers("t"), statestore.NewWriter(&f.log, from)
+}
+
+func (f *fixture) value(key any) *string { return f.table.Get(fmt.Append(nil, key)).(*string) }
+
+func (f *fixture) write(snapshot *statestore.Snapshot) *statestore.Checkpoint {
+	defer snapshot.Close()
+	checkpoint, err := f.writer.Write(f.Context(), snapshot)
+	must(f.T, err)
+	return &checkpoint
+}
+
+func (f *fixture) checkpoint() *statestore.Checkpoint {
+	for f.store.Freeze(); ; {
+		if snapshot := f.store.Step(); snapshot != nil {
+			return f.write(snapshot)
+		}
+	}
+}
+
+// model is what a Store should hold. Its timers are texts that sort as they do.
+type model struct {
+	values map[int]string
+	timers map[string]bool
+}
+
+func (m model) clone() model { return model{maps.Clone(m.values), maps.Clone(m.timers)} }
+
+func timerName(at int64, key string) string { return fmt.Sprintf("%03d %s", at+50, key) }
+
+func TestAStoreAgreesWithAMapAtAnyBudgetAndThroughRestores(t *testing.T) {
+	for seed := range uint64(12) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		f := newFixture(t, []int{0, 3000, 100_000, 1 << 30}[seed%4])
+		now := model{map[int]string{}, map[string]bool{}}
+		var frozen, saved model
+		var last *statestore.Checkpoint
+		for step := range 6000 {
+			switch key, luck := random.IntN(200), random.IntN(200); {
+			case luck < 90:
+				value := f.value(key)
+				if *value != now.values[key] {
+					t.Fatalf("seed %d, step %d: key %d has %.20q, want %.20q", seed, step, key, *value, now.values[key])
+				}
+				f.timers.Set(7, nil) // evicts, and must spare the value in hand
+				now.timers[timerName(7, "")] = true
+				*value = strings.Repeat(strconv.Itoa(step), random.IntN(400))
+				now.values[key] = *value
+			case luck < 105:
+				f.table.Delete(fmt.Append(nil, key))
+				delete(now.values, key)
+			case luck < 145:
+				at := random.Int64N(100) - 50
+				f.timers.Set(at, fmt.Append(nil, key%5))
+				now.timers[timerName(at, strconv.Itoa(key%5))] = true
+			case luck < 185:
+				at, key, ok := f.timers.Next()
+				if ok != (len(now.timers) > 0) || ok && timerName(at, key) != slices.Min(slices.Collect(maps.Keys(now.timers))) {
+					t.Fatalf("seed %d, step %d: the next timer is %s, of %v", seed, step, timerName(at, key), now.timers)
+				} else if ok {
+					f.timers.Pop()
+					delete(now.timers, timerName(at, key))
+				}
+			case luck == 199 && last != nil:
+				f.restore(last)
+				now, frozen = saved.clone(), model{}
+			case frozen.values == nil:
+				f.store.Freeze()
+				frozen = now.clone()
+			default:
+				if snapshot := f.store.Step(); snapshot != nil {
+					last, saved, frozen = f.write(snapshot), frozen, model{}
+				}
+			}
+		}
+	}
+}
+
+func TestStateTenTimesTheBudgetStaysWithinIt(t *testing.T) {
+	const budget, size, keys = 1 << 20, 1000, 10 << 10
+	f := newFixture(t, budget)
+	for i := range keys {
+		*f.value(i) = fmt.Sprintf("%*d", size, i)
+		if f.timers.Set(int64(keys-i), fmt.Append(nil, i)); f.store.Memory() > budget+4*size {
+			t.Fatalf("%d keys take %d bytes", i, f.store.Memory())
+		}
+	}
+	f.restore(f.checkpoint())
+	for i := keys - 1; i >= 0; i-- {
+		_, key, _ := f.timers.Next()
+		if f.timers.Pop(); *f.value(key) != fmt.Sprintf("%*d", size, i) || f.store.Memory() > budget+4*size {
+			t.Fatalf("timer %d has the key %s, with %d bytes in memory", i, key, f.store.Memory())
+		}
+	}
+}
+
+func TestACheckpointWritesOnlyChangesUntilTheyOutweighTheState(t *testing.T) {
+	f := newFixture(t, 1<<30)
+	for i := range 100 {
+		*f.value(i) = strings.Repeat("x", 10_000)
+	}
+	first := f.checkpoint()
+	*f.value(3) = "y"
+	if second := f.checkpoint(); second.Bytes-first.Bytes > 10 || second.From != first.From {
+		t.Errorf("one small change took %+v to %+v", first, second)
+	}
+	for i := range 500 {
+		*f.value(i % 100) = strings.Repeat("z", 10_000)
+		if last := f.checkpoint(); last.Bytes > 2*first.Bytes+20_000 {
+			t.Fatalf("%+v has grown from %+v", last, first)
+		}
+	}
+}
+
+func TestAValueMayBeLargerThanAChunk(t *testing.T) {
+	f, large := newFixture(t, 0), strings.Repeat("0123456789", 300_000)
+	*f.value("k") = large
+	if f.restore(f.checkpoint()); *f.value("k") != large || len(slices.MaxFunc(f.log.chunks, func(a, b []byte) int { return len(a) - len(b) })) > 300_000 {
+		t.Error("the value changed, or a chunk is too large for Kafka")
+	}
+}
+
+func TestDamageIsFoundAndStrayChunksAreIgnored(t *testing.T) {
+	f := newFixture(t, 0)
+	*f.value("k") = strings.Repeat("x", 600_000)
+	checkpoint, whole := f.checkpoint(), f.log.chunks
+	read := func(chunks ...[]byte) error {
+		return checkpoint.Read(t.Context(), &memoryLog{chunks}, func(statestore.Item) error { return nil })
+	}
+	flipped := bytes.Clone(whole[1])
+	flipped[1000] ^= 1
+	for name, err := range map[string]error{
+		"flipped": read(whole[0], flipped, whole[2]), "missing": read(whole[0], whole[2]), "cut short": read(whole[0], whole[1]),
+	} {
+		if !errors.Is(err, statestore.ErrDamaged) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	must(t, read(nil, whole[0], whole[0], []byte("stray"), flipped, whole[1], whole[2]))
+	if checkpoint.Format++; !strings.Contains(fmt.Sprint(read(whole...)), "upgrade") {
+		t.Errorf("a newer format gave %v", read(whole...))
+	}
+}
+
+func TestKeyGroupsAreFixedAndEven(t *testing.T) {
+	if got := []int{statestore.Group(nil), statestore.Group([]byte(`"P1"`)), statestore.Group([]byte("7"))}; !slices.Equal(got, []int{0, 155, 222}) {
+		t.Errorf("got %v; stored state is divided by these", got)
+	}
+	var quarters [4]int
+	for i := range 1000 {
+		quarters[statestore.Group(fmt.Appendf(nil, `"sensor-%03d"`, i))*4/statestore.Groups]++
+	}
+	if slices.Min(quarters[:]) < 200 {
+		t.Errorf("four shards would get %v keys", quarters)
+	}
+}

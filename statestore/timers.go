@@ -1,0 +1,121 @@
+package statestore
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/tidwall/btree"
+)
+
+// Timers is a set of times with keys, which gives up its members in order.
+//
+// It is a table whose keys sort as the timers do. Each is in memory, or else on disk at or after cold.
+type Timers struct {
+	table *Table
+	warm  btree.Set[string]
+	// cold is the first timer that may be only on disk, and first the first of all. Empty is none.
+	cold, first string
+}
+
+const timeBytes = 8
+
+// SplitTimer returns the time and the key that the Key of a timer's Item stands for.
+func SplitTimer[Text string | []byte](id Text) (at int64, key Text) {
+	for i := range timeBytes {
+		at = at<<8 | int64(id[i])
+	}
+	return at ^ math.MinInt64, id[timeBytes:]
+}
+
+// Timers returns the timers in the table of that name. It may be called once for a name.
+func (s *Store) Timers(name string) *Timers {
+	t := &Timers{table: s.Table(name, presence{})}
+	t.table.evicted = func(id string) {
+		t.warm.Delete(id)
+		t.cold = earlier(t.cold, id)
+	}
+	if t.table.cold {
+		t.load(0)
+	}
+	t.first = t.cold
+	return t
+}
+
+func earlier(a, b string) string {
+	if a == "" || b != "" && b < a {
+		return b
+	}
+	return a
+}
+
+// Set adds a timer, unless the set has it.
+func (t *Timers) Set(at int64, key []byte) {
+	id := string(append(binary.BigEndian.AppendUint64(make([]byte, 0, 64), uint64(at^math.MinInt64)), key...))
+	e, store := t.table.entries[id], t.table.store
+	if e == nil {
+		e = t.table.add(id)
+		e.onDisk = t.cold != "" && id >= t.cold
+	} else if e.value != nil {
+		return
+	}
+	store.change(e)
+	e.value, t.first = presence{}, earlier(t.first, id)
+	if t.warm.Insert(id); store.used > store.options.Budget {
+		store.evict()
+	}
+}
+
+// Next returns the earliest timer, and of those at one time, that of the least key.
+func (t *Timers) Next() (at int64, key string, ok bool) {
+	if t.first == "" {
+		return 0, "", false
+	}
+	at, key = SplitTimer(t.first)
+	return at, key, true
+}
+
+// Pop removes the timer that Next returns.
+func (t *Timers) Pop() {
+	if t.first == t.cold {
+		// More than the budget has room for would only be evicted again.
+		t.load(max(1, min(256, t.table.store.options.Budget>>13)))
+	}
+	t.warm.Delete(t.first)
+	if e := t.table.entries[t.first]; e != nil {
+		t.table.erase(e)
+	}
+	warm, _ := t.warm.Min()
+	t.first = earlier(warm, t.cold)
+}
+
+// load brings up to n cold timers into memory.
+func (t *Timers) load(n int) {
+	store, name := t.table.store, t.table.name
+	end := append(append(appendSpace(nil, store.number, values), name...), 1)
+	ids, err := store.disk.db.NewIter(&pebble.IterOptions{LowerBound: bytes.Clone(store.diskKey(values, name, t.cold)), UpperBound: end})
+	if t.cold = ""; !store.check(err) {
+		return
+	}
+	for ok := ids.First(); ok && t.cold == ""; ok = ids.Next() {
+		switch id := string(ids.Key()[len(end):]); {
+		case t.table.entries[id] != nil:
+		case n == 0:
+			t.cold = id
+		default:
+			e := t.table.add(id)
+			e.value, e.onDisk, n = presence{}, true, n-1
+			store.clean.push(e)
+			t.warm.Insert(id)
+		}
+	}
+	store.check(ids.Close())
+}
+
+// presence is the value of a timer, and its codec.
+type presence struct{}
+
+func (presence) New() any                                 { return presence{} }
+func (presence) Append(dst []byte, _ any) ([]byte, error) { return dst, nil }
+func (presence) Decode([]byte) (any, error)               { return presence{}, nil }

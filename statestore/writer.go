@@ -1,0 +1,132 @@
+package statestore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Snapshot is a Store as it was at a Freeze. It may be used on another goroutine.
+type Snapshot struct {
+	view  *pebble.Snapshot
+	store uint32
+	epoch uint64
+}
+
+// Close releases the Snapshot.
+func (s *Snapshot) Close() { _ = s.view.Close() } // it was only read
+
+// Each visits all items, in the order of their tables and keys.
+func (s *Snapshot) Each(visit func(Item) error) error {
+	return s.each(true, func(name, value []byte, _ bool) error {
+		table, key, _ := bytes.Cut(name, []byte{0})
+		return visit(Item{string(table), key, append([]byte{}, value...)})
+	})
+}
+
+// each visits all keys, or those that changed since the Freeze before.
+func (s *Snapshot) each(all bool, visit func(name, value []byte, deleted bool) error) (err error) {
+	items, err := s.view.NewIter(spaceBounds(s.store, values))
+	if err != nil {
+		return diskError(err)
+	}
+	defer func() { err = cmp.Or(err, diskError(items.Close())) }()
+	if all {
+		for ok := items.First(); ok && err == nil; ok = items.Next() {
+			err = visit(items.Key()[spaceBytes:], items.Value(), false)
+		}
+		return err
+	}
+	changes, err := s.view.NewIter(spaceBounds(s.store, s.epoch))
+	if err != nil {
+		return diskError(err)
+	}
+	key := appendSpace(nil, s.store, values)
+	for ok := changes.First(); ok && err == nil; ok = changes.Next() {
+		name := changes.Key()[spaceBytes:]
+		if key = append(key[:spaceBytes], name...); items.SeekPrefixGE(key) {
+			err = visit(name, items.Value(), false)
+		} else if err = diskError(items.Error()); err == nil {
+			err = visit(name, nil, true)
+		}
+	}
+	return cmp.Or(err, diskError(changes.Close()))
+}
+
+// Writer turns each Snapshot of one Store, in order, into a Checkpoint. After an error it is of no use.
+type Writer struct {
+	log  Log
+	last Checkpoint
+	// run is the ID of the run that this Writer extends, or 0.
+	run             uint64
+	contents, chunk []byte
+}
+
+// NewWriter returns the Writer for a Store that was loaded from a checkpoint
+// which the log will keep. With none, its first checkpoint has all keys.
+func NewWriter(log Log, loaded *Checkpoint) *Writer {
+	w := &Writer{log: log}
+	if loaded != nil {
+		w.last = *loaded
+	}
+	return w
+}
+
+// wantsBase reports whether to write all keys. Doing so once the changes
+// outweigh them at most doubles the bytes written, and those read by a restore.
+func (c *Checkpoint) wantsBase() bool {
+	const small, mostRuns, mostChanges = 64 << 10, 16, 10_000
+	changes := -c.Bytes / chunkBytes
+	for _, run := range c.Runs {
+		changes += int64(run.Chunks)
+	}
+	return c.BaseBytes < small || c.Bytes > 2*c.BaseBytes || len(c.Runs) >= mostRuns || changes >= mostChanges
+}
+
+// Write returns once the checkpoint is durable.
+func (w *Writer) Write(ctx context.Context, s *Snapshot) (_ Checkpoint, err error) {
+	base := w.last.wantsBase()
+	if w.last.Runs = slices.Clone(w.last.Runs); base {
+		w.last, w.run = Checkpoint{Format: format}, 0
+		if w.last.From, err = w.log.End(ctx); err != nil {
+			return Checkpoint{}, err
+		}
+	}
+	err = s.each(base, func(name, value []byte, deleted bool) error {
+		w.contents = appendItem(w.contents, name, value, deleted)
+		return w.flush(ctx, chunkBytes)
+	})
+	if err == nil {
+		err = w.flush(ctx, 1)
+	}
+	if base {
+		w.last.BaseBytes = w.last.Bytes
+	}
+	return w.last, err
+}
+
+// flush appends chunks while it has at least so many bytes.
+func (w *Writer) flush(ctx context.Context, least int) error {
+	rest := w.contents
+	for len(rest) >= least {
+		if w.run == 0 {
+			w.run = rand.Uint64() | 1
+			w.last.Runs = append(w.last.Runs, Run{ID: w.run})
+		}
+		run, n := &w.last.Runs[len(w.last.Runs)-1], min(len(rest), chunkBytes)
+		w.chunk = appendChunk(w.chunk[:0], run.ID, run.Chunks, rest[:n])
+		if err := w.log.Append(ctx, w.chunk); err != nil {
+			return err
+		}
+		run.Chunks++
+		rest, w.last.Bytes = rest[n:], w.last.Bytes+int64(n)
+	}
+	if len(rest) < len(w.contents) {
+		w.contents = append(w.contents[:0], rest...)
+	}
+	return nil
+}
