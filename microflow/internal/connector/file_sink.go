@@ -31,7 +31,7 @@ type fileSink struct {
 
 	place   sinkPlace
 	leading bool
-	// found is the size that the file had at Lead, while it agrees with the output.
+	// found is where the last line that the file had at Lead ends, while it agrees with the output.
 	found         int64
 	buffer, there []byte
 	err           error
@@ -92,12 +92,22 @@ func (s *fileSink) Lead(_ context.Context, isNew bool) error {
 		return s.dropTheRest()
 	}
 	info, err := s.file.Stat()
-	if err == nil {
-		if s.found = info.Size(); s.found < s.place.Offset {
-			return s.errShort()
+	if err != nil {
+		return err
+	} else if info.Size() < s.place.Offset {
+		return s.errShort()
+	}
+	// A crash can leave part of a line, and a power cut zeros, which no replay need reach.
+	block := make([]byte, 64<<10)
+	for end := info.Size(); end > s.place.Offset && s.found == 0; end -= int64(len(block)) {
+		block = block[:min(int64(len(block)), end-s.place.Offset)]
+		if _, err := s.file.ReadAt(block, end-int64(len(block))); err != nil {
+			return err
+		} else if last := bytes.LastIndexByte(block, '\n'); last >= 0 {
+			s.found = end - int64(len(block)-last-1)
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *fileSink) Behind() bool { return s.place.Offset < s.found }

@@ -36,10 +36,12 @@ type Copy struct {
 // Generation is the time during which one plan runs.
 type Generation struct {
 	// ID is random, so nothing of a flow that was removed is taken for that of its namesake.
-	ID     uint64           `json:"id,string"`
-	Number int              `json:"number"`
-	Plan   *Plan            `json:"plan"`
-	Units  map[string]*Unit `json:"units"`
+	ID     uint64 `json:"id,string"`
+	Number int    `json:"number"`
+	// Changed says that it came by a change of the flow, and not by starting over.
+	Changed bool             `json:"changed,omitempty"`
+	Plan    *Plan            `json:"plan"`
+	Units   map[string]*Unit `json:"units"`
 	// Origin is the drained generation before, for as long as a unit may have to restore from it.
 	Origin *Generation `json:"origin,omitempty"`
 }
@@ -65,6 +67,8 @@ type Unit struct {
 	// Halted says that the unit's sources stand where its latest checkpoint has them,
 	// and that none of its outputs holds more than that checkpoint knows.
 	Halted bool `json:"halted,omitempty"`
+	// Behind says that one of them does hold more.
+	Behind bool `json:"behind,omitempty"`
 }
 
 // Follower is a copy that restores a unit and replays its input.
@@ -134,20 +138,14 @@ func (g *Generation) Positions() []Position {
 	return positions
 }
 
-// FurthestReaders returns, for each of some topics, how far the reader with the furthest checkpoint has got.
-func (g *Generation) FurthestReaders(topics []string) map[string]stream.Progress {
-	furthest := map[string]stream.Progress{}
-	for _, topic := range topics {
-		furthest[topic] = stream.Start()
-	}
-	for _, position := range g.Positions() {
-		for topic, read := range position.Reads {
-			if so, wanted := furthest[topic]; wanted && read.Reaches(so) {
-				furthest[topic] = read
-			}
+// IsRelieving reports whether one copy is still to take over some unit from another.
+func (g *Generation) IsRelieving(successor, giver string) bool {
+	for _, u := range g.Units {
+		if u.Owner == giver && u.Followers[successor].Eager || u.Giver == giver && u.Owner == successor {
+			return true
 		}
 	}
-	return furthest
+	return false
 }
 
 // StateTopics returns the topics of all the units' checkpoints.
@@ -175,14 +173,4 @@ func (g *Generation) Consistent() bool {
 		}
 	}
 	return g.Plan.Complete()
-}
-
-// drained reports whether the next generation can start from the latest checkpoints.
-func (g *Generation) drained() bool {
-	for _, u := range g.Units {
-		if !u.Halted {
-			return false
-		}
-	}
-	return g.Consistent()
 }

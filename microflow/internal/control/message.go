@@ -24,6 +24,7 @@ type Message struct {
 	Checkpoint *Checkpoint      `json:"checkpoint,omitempty"`
 	Parent     int              `json:"parent,omitempty"`
 	Halted     bool             `json:"halted,omitempty"`
+	Behind     bool             `json:"behind,omitempty"`
 	Flow       *Flow            `json:"flow,omitempty"`
 	Offset     int64            `json:"offset,omitempty"`
 }
@@ -143,7 +144,7 @@ func (f *Flow) advance() {
 	if next == nil || basis == f.Current && !basis.drained() {
 		return
 	}
-	if basis != nil {
+	if next.Changed = true; basis != nil {
 		next.Number, next.Origin, basis.Origin = basis.Number+1, basis, nil
 	}
 	f.replace(next)
@@ -201,7 +202,8 @@ func (u *Unit) apply(m *Message) {
 }
 
 func (u *Unit) own(owner, giver string) {
-	u.Owner, u.Giver, u.Epoch, u.Settled, u.Halted = owner, giver, u.Epoch+1, false, false
+	u.Owner, u.Giver, u.Epoch, u.Settled, u.Halted, u.Behind = owner, giver, u.Epoch+1, false, false, false
+	u.Relieved = slices.DeleteFunc(u.Relieved, func(id string) bool { return id == owner })
 	// What a follower asked of one owner, it must ask of the next again.
 	for id, follower := range u.Followers {
 		follower.Asks = false
@@ -224,7 +226,7 @@ func (u *Unit) publish(m *Message) {
 	if u.Checkpoints != nil && m.Parent == u.Checkpoints[0].Number { // a later one was damaged
 		kept = []*Checkpoint{u.Checkpoints[0]}
 	}
-	u.Checkpoints, u.Halted = append(kept, &checkpoint), m.Halted
+	u.Checkpoints, u.Halted, u.Behind = append(kept, &checkpoint), m.Halted, m.Behind
 	// From now on its checkpoints hold what it had pinned.
 	delete(u.Followers, m.Copy)
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/control"
-	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
 // gate decides how much of its input a piece takes. A follower takes just what
@@ -21,8 +20,8 @@ type gate struct {
 	// target is a beat to reach, and news tells the keeper when it has been.
 	target *control.Position
 	news   chan struct{}
-	// readers is set once the generation drains; see view.
-	readers atomic.Pointer[map[string]stream.Progress]
+	// drain is set once the generation drains. The sources then stop at the first point that nothing is ahead of.
+	drain atomic.Pointer[control.Drain]
 	// holding says that a source's delivery waits for something that no event announces.
 	holding bool
 	// hurry tells sources that they replay, and so that their rate does not apply.
@@ -45,24 +44,23 @@ func (p *piece) pursue(beat *control.Position, owner bool) (here moment, level b
 	return here, false
 }
 
-// drain makes the sources stop at the first point that no output and no reader is ahead of.
-func (p *piece) drain(readers map[string]stream.Progress) {
-	p.readers.Store(&readers)
-	p.stopLive()
-}
-
 // behind reports whether an earlier run got further than this one has.
 func (p *piece) behind() bool {
-	readers := p.readers.Load()
+	drain := p.drain.Load()
 	return slices.ContainsFunc(p.producers, func(out *producer) bool {
-		return out.writer.Behind() || readers != nil && !out.writer.Progress().Reaches((*readers)[out.topic])
+		return out.writer.Behind() || drain != nil && !out.writer.Progress().Reaches(drain.Readers[out.topic])
 	}) || slices.ContainsFunc(p.sinks, (*sink).Behind) || slices.ContainsFunc(p.merges, (*merge).behind)
 }
 
 // halted reports whether the piece will make nothing more unless a topic brings something.
 func (p *piece) halted() bool {
-	draining := p.readers.Load() != nil
-	return p.announced && !p.behind() && !slices.ContainsFunc(p.sources, func(f *feed) bool { return !f.finished && (!draining || f.source.Live) })
+	return p.announced && !p.behind() && !slices.ContainsFunc(p.sources, func(f *feed) bool { return !f.finished && !f.abandoned && !p.halts(f) })
+}
+
+// halts reports whether a drain keeps a source where it is. One that is live is stopped instead.
+func (p *piece) halts(f *feed) bool {
+	drain := p.drain.Load()
+	return drain != nil && !drain.Starved && !f.source.Live && !p.behind()
 }
 
 // checkProgress follows each flush.
@@ -155,10 +153,10 @@ func (p *piece) takeWhole(f *feed, d *delivery) bool {
 
 // holds reports whether a source must wait.
 func (p *piece) holds(f *feed) bool {
-	if p.readers.Load() != nil {
+	if p.drain.Load() != nil {
 		// Marks that are not flushed would make it look behind, and it would go on after it has halted.
 		p.flush()
-		return !f.source.Live && !p.behind()
+		return p.halts(f)
 	}
 	backlog := p.crew.overfull.Load()
 	return backlog != nil && !p.stopping && f.at.Mark.Compare(&backlog.Mark) >= 0 && !p.hurry.Load()

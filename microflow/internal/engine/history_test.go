@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -38,10 +39,12 @@ var eventNews = map[string]string{
 	"re-cut": "keeps the state of", "drained after a crash": "draining its earlier generation", "re-cut while running": "leaves the flow to its next generation",
 }
 
+var stuckAfter = 8 * time.Second
+
 // deadline only turns a flow that is stuck into a failure that says which.
 func (h *history) deadline() context.Context {
 	if h.ctx == nil {
-		ctx, cancel := context.WithTimeout(h.t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(h.t.Context(), stuckAfter)
 		h.t.Cleanup(cancel)
 		h.ctx = ctx
 	}
@@ -100,9 +103,13 @@ func (h *history) config() engine.Config {
 // run returns once a run has ended in one of the ways that the disturbances explain.
 func (h *history) run(ctx context.Context, pieces []*flow.Microflow, config engine.Config) {
 	_, err := engine.Run(ctx, pieces, config)
+	if h.deadline().Err() != nil {
+		h.t.Error("the run is stuck")
+	}
 	h.t.Log("the run ended with:", err)
 	h.saw("crashed", errors.Is(err, errCrash))
-	if err != nil && !errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), errCrash.Error()) && !strings.Contains(err.Error(), "took this copy for dead") {
+	if err != nil && !errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), errCrash.Error()) &&
+		!regexp.MustCompile("took this copy for dead|is running as|another change|runs another version|a standby does not change").MatchString(err.Error()) { // either of two runs may win a race
 		h.t.Error(err)
 	}
 }
@@ -151,7 +158,9 @@ func (h *history) disturb() {
 					return
 				}
 			}
-			h.run(h.deadline(), h.pieces, other)
+			if h.run(h.deadline(), h.pieces, other); kind == "change" {
+				stop() // what a dead newcomer was draining waits for its restart
+			}
 		})
 	}
 	h.run(ctx, pieces, config)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/log"
-	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
 // keeper is the shell around control.Decide for one unit. It waits for the log, so that the piece never has to.
@@ -44,8 +43,8 @@ func newKeeper(c *crew, u unit) *keeper {
 type view struct {
 	*control.Unit
 	origin *control.Generation
-	// readers is set while the generation drains. It has how far the furthest reader of each output has got.
-	readers map[string]stream.Progress
+	// drain is set while the generation drains.
+	drain *control.Drain
 	// superseded says that the next generation has begun.
 	superseded  bool
 	dead, heard map[string]bool
@@ -59,7 +58,7 @@ func (k *keeper) look() (v view, err error) {
 	v.changed = client.View(func(f *control.Flow) {
 		g := f.Current
 		if g == nil || g.ID != k.crew.generation {
-			if v.superseded = g != nil && g.Number > 1 || k.self.Mode == control.Relief; !v.superseded {
+			if v.superseded = g != nil && g.Changed || k.self.Mode == control.Relief; !v.superseded {
 				err = errStartedOver
 			}
 			return
@@ -69,7 +68,7 @@ func (k *keeper) look() (v view, err error) {
 			v.dead[id], v.heard[id] = client.Dead(id), client.Heard(id)
 		}
 		if f.Next != nil {
-			v.readers = g.FurthestReaders(k.layout.Writes)
+			v.drain = g.Drain(v.Unit)
 		}
 	})
 	return v, err
@@ -151,7 +150,11 @@ func (k *keeper) turn(v *view) (done bool, err error) {
 	if stopping && (!owner || !k.self.Led) {
 		return true, k.send(k.crew.ctx, control.Message{Kind: control.Release})
 	}
-	if stopping || v.readers != nil {
+	if k.self.Mode == control.Relief && v.drain != nil && v.drain.AtRest && !owner && !k.self.Led {
+		k.wait(v)
+		return false, nil
+	}
+	if stopping || v.drain != nil {
 		v.Followers = nil // a hand-over would only hold things up
 		if k.self.Restored && !owner && !k.self.Led {
 			v.Followers = map[string]control.Follower{k.self.ID: {Asks: true}}
@@ -182,8 +185,9 @@ func (k *keeper) attend(v *view) error {
 	} else if p.ctx.Err() != nil {
 		return context.Cause(p.ctx)
 	}
-	if v.readers != nil {
-		p.drain(v.readers)
+	if v.drain != nil {
+		p.drain.Store(v.drain)
+		p.stopLive()
 	}
 	// The first owner writes nothing until it has said so, or else the next would take its files for unwritten.
 	if owner && k.self.Led && v.Begun && !k.flowing {
@@ -240,8 +244,7 @@ func (k *keeper) act(step control.Step, v *view) (done bool, err error) {
 		k.self.Paused = step.Action == control.Pause
 		return false, k.piece.call(func() { k.piece.flowing = !k.self.Paused })
 	case control.Leave:
-		k.leave("has been taken over by " + other)
-		return true, nil
+		return k.linger(step.Other)
 	case control.Yield:
 		if k.self.Mode == control.Relief {
 			return true, nil
@@ -277,6 +280,36 @@ func (k *keeper) wait(v *view) {
 	case <-k.crew.ctx.Done():
 	case <-k.watch.alarm(v):
 	}
+}
+
+// linger returns once a successor has all the units that it wants of this copy. If it dies
+// before that, this copy has to carry on, and so takes the unit back.
+func (k *keeper) linger(successor string) (done bool, err error) {
+	if err := k.drop(); err != nil {
+		return true, err
+	}
+	k.status.retire()
+	var epoch uint64
+	client := k.crew.control
+	err = client.Await(k.crew.stop, func(f *control.Flow) bool {
+		if g := f.Current; g != nil && g.ID == k.crew.generation && g.Units[k.name].Owner == successor {
+			if client.Dead(successor) {
+				epoch = g.Units[k.name].Epoch
+			}
+			return epoch > 0 || !g.IsRelieving(successor, k.self.ID)
+		}
+		return true
+	})
+	if err == nil && epoch > 0 {
+		err = k.send(k.crew.ctx, control.Message{Kind: control.Claim, Epoch: epoch})
+		if v, _ := k.look(); err != nil || v.Unit != nil && v.Owner == k.self.ID {
+			k.tell("carries on, since its successor has failed")
+			k.status.reset(k.layout.Reads)
+			return false, err
+		}
+	}
+	k.leave("has been taken over by " + control.Describe(successor))
+	return true, k.unlessStopped(err)
 }
 
 func (k *keeper) tell(news string) {

@@ -179,7 +179,7 @@ func (p *piece) run() {
 
 // flush sends off what the vertices have written, and reports whether a mark is held back.
 func (p *piece) flush() (owed bool) {
-	now, eager := time.Now(), p.stopping || p.readers.Load() != nil
+	now, eager := time.Now(), p.stopping || p.drain.Load() != nil
 	for _, producer := range p.producers {
 		if p.err == nil {
 			p.fail(producer.flush(now, eager))
@@ -195,7 +195,7 @@ func (p *piece) flush() (owed bool) {
 func (p *piece) grantCredits() {
 	p.withheld = slices.DeleteFunc(p.withheld, func(f *feed) bool {
 		// A piece that must get to a certain point cannot make an input wait.
-		if f.queue != nil && f.queue.crowded() && p.flowing && !p.stopping && p.readers.Load() == nil {
+		if f.queue != nil && f.queue.crowded() && p.flowing && !p.stopping && p.drain.Load() == nil {
 			return false
 		}
 		f.credits <- struct{}{}

@@ -48,7 +48,7 @@ func (s *saver) run() error {
 	const whileDraining = 5 * time.Millisecond
 	for draining := s.piece.live.Done(); ; {
 		pause := s.keeper.crew.CheckpointEvery
-		if s.piece.readers.Load() != nil {
+		if s.piece.drain.Load() != nil {
 			pause = min(pause, whileDraining)
 		}
 		select {
@@ -76,10 +76,10 @@ func (s *saver) save() error {
 		return nil //nolint:nilerr // the keeper sees it too
 	}
 	var here moment
-	var halted, due bool
+	var halted, behind, due bool
 	if err := p.call(func() {
-		here, halted = p.moment(), p.halted()
-		if due = s.isDue(&v, &here.Position, halted); due {
+		here, halted, behind = p.moment(), p.halted(), p.behind()
+		if due = v.Halted != halted || v.Behind != behind || s.isDue(&v, &here.Position); due {
 			p.freeze()
 		}
 	}); err != nil || !due {
@@ -106,13 +106,13 @@ func (s *saver) save() error {
 	if err != nil {
 		return fmt.Errorf("cannot checkpoint %s: %w", s.keeper.name, err)
 	}
-	m := control.Message{Kind: control.Publish, Checkpoint: checkpoint, Parent: s.parent, Halted: halted}
+	m := control.Message{Kind: control.Publish, Checkpoint: checkpoint, Parent: s.parent, Halted: halted, Behind: behind}
 	s.parent = 0
 	return s.keeper.send(p.ctx, m)
 }
 
-func (s *saver) isDue(v *view, here *control.Position, halted bool) bool {
-	if _, pins := v.Followers[s.id]; pins || len(v.Checkpoints) < 2 || v.Halted != halted {
+func (s *saver) isDue(v *view, here *control.Position) bool {
+	if _, pins := v.Followers[s.id]; pins || len(v.Checkpoints) < 2 {
 		return true
 	}
 	latest := &v.Latest().Position

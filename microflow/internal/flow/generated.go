@@ -102,7 +102,7 @@ func (v *Vertex) resolved() *settings.Node {
 	}
 	n := &settings.Node{Kind: settings.Map, Items: []*settings.Node{{Kind: settings.Scalar, Name: "index", Text: strconv.Itoa(v.Index)}, key}}
 	for _, item := range v.node.Items {
-		if item.Name != "key" {
+		if item.Name != "key" && item.Name != "index" {
 			n.Items = append(n.Items, item)
 		}
 	}

@@ -1,0 +1,57 @@
+package control
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/stream"
+)
+
+// Drain is what a unit must know to stop at a point that the whole flow can stop at.
+type Drain struct {
+	// Readers has, for each of its outputs, how far the reader with the furthest checkpoint has got.
+	Readers map[string]stream.Progress
+	// Starved says that some unit has taken all its input and is still behind its outputs,
+	// as after a power cut that a file survived better than the log. Then all sources go on.
+	Starved bool
+	// AtRest says that the unit has nothing to add, for now.
+	AtRest bool
+}
+
+// Drain returns what a unit is to go by while the generation drains.
+func (g *Generation) Drain(u *Unit) *Drain {
+	d, positions := &Drain{Readers: map[string]stream.Progress{}}, g.Positions()
+	for _, topic := range u.Writes {
+		d.Readers[topic] = stream.Start()
+	}
+	for _, position := range positions {
+		for topic, read := range position.Reads {
+			if furthest, ours := d.Readers[topic]; ours && read.Reaches(furthest) {
+				d.Readers[topic] = read
+			}
+		}
+	}
+	d.Starved = slices.ContainsFunc(slices.Collect(maps.Values(g.Units)), func(u *Unit) bool { return u.Behind }) && g.Consistent()
+	if d.AtRest = u.Halted && !d.Starved; !d.AtRest {
+		return d
+	}
+	here, written := u.Latest().Position, Written(positions)
+	for topic, read := range here.Reads {
+		goal, known := written[topic]
+		d.AtRest = d.AtRest && (!known || read.Reaches(goal))
+	}
+	for topic, read := range d.Readers {
+		d.AtRest = d.AtRest && here.Writes[topic].Reaches(read)
+	}
+	return d
+}
+
+// drained reports whether the next generation can start from the latest checkpoints.
+func (g *Generation) drained() bool {
+	for _, u := range g.Units {
+		if !u.Halted {
+			return false
+		}
+	}
+	return g.Consistent()
+}
