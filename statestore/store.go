@@ -119,7 +119,11 @@ func (s *Store) change(e *entry) {
 		return
 	}
 	if e.epoch != 0 {
-		s.writeBack(e) // the checkpoint under way wants it as it is now
+		// The checkpoint under way wants it as it is now. A deletion must be
+		// readable at once, since the entry that hides the old value may now go.
+		if s.writeBack(e); e.value == nil {
+			s.commit()
+		}
 	}
 	e.epoch = s.epoch
 	s.changed.push(e)

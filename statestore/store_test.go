@@ -117,7 +117,7 @@ func TestAStoreAgreesWithAMapAtAnyBudgetAndThroughRestores(t *testing.T) {
 		var frozen, saved model
 		var last *statestore.Checkpoint
 		for step := range 6000 {
-			switch key, luck := random.IntN(200), random.IntN(200); {
+			switch key, luck := random.IntN([]int{200, 200, 2}[seed%3]), random.IntN(200); {
 			case luck < 90:
 				value := f.value(key)
 				if *value != now.values[key] {
@@ -154,6 +154,18 @@ func TestAStoreAgreesWithAMapAtAnyBudgetAndThroughRestores(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAKeyThatIsDeletedDuringACheckpointStaysSo(t *testing.T) {
+	f := newFixture(t, 1<<30)
+	*f.value("k") = "old"
+	f.restore(f.checkpoint())
+	f.table.Delete([]byte("k"))
+	f.store.Freeze()
+	*f.value("k") = "brief"
+	if f.table.Delete([]byte("k")); *f.value("k") != "" {
+		t.Errorf("got %q", *f.value("k"))
 	}
 }
 

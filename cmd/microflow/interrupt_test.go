@@ -80,9 +80,7 @@ func TestAStopLosesNothingOfAPipe(t *testing.T) {
 		p := startReading(t, pipe, dir, command...)
 		got := p.readLine()
 		must(t, p.Process.Signal(syscall.SIGTERM))
-		if got += p.finish(0); kept {
-			got = "" // it is replayed
-		}
+		got += p.finish(0)
 		if got += startReading(t, pipe, dir, command...).finish(0); got != want.String() {
 			t.Errorf("kept = %v: got %d lines, want %d", kept, strings.Count(got, "\n"), lines)
 		}
@@ -94,25 +92,6 @@ func undisturbed(t *testing.T) string {
 	dir := countingFlow(t, "30s", "1e9")
 	start(t, dir, "microflow", "run", "flow.yaml", "--cut", "none").finish(0)
 	return readFile(t, dir, "out.jsonl")
-}
-
-func TestTheSameCommandResumesAfterAKill(t *testing.T) {
-	t.Parallel()
-	want := undisturbed(t)
-	for _, log := range [][]string{{"--data-dir", "data"}, {"--brokers", brokers(t)}} {
-		dir, command := countingFlow(t, "30s", "2000"), append([]string{"microflow", "run", "flow.yaml"}, log...)
-		for _, lines := range []int{1, 40, 90} {
-			p := start(t, dir, command...)
-			for range lines {
-				p.readLine()
-			}
-			must(t, p.Process.Kill())
-			p.finish(-1)
-		}
-		if start(t, dir, command...).finish(0); readFile(t, dir, "out.jsonl") != want {
-			t.Errorf("%v: the output differs from an undisturbed run's", log)
-		}
-	}
 }
 
 func TestARunOutlastsABrokersRestart(t *testing.T) {

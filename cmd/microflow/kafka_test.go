@@ -83,7 +83,7 @@ func TestTLSAndSASL(t *testing.T) {
 		for remedy, p := range map[string]*process{
 			"user and password": run("wr0ng", secure...), "authority that signed": run("s3cret", "--tls"), "wants TLS or SASL": run("s3cret"),
 		} {
-			if p.finish(statusFailed); !strings.Contains(p.messages.String(), remedy) || regexp.MustCompile("wr0ng|s3cret").Match(p.messages.Bytes()) {
+			if p.finish(statusFailed); !strings.Contains(p.messages.String(), remedy) || regexp.MustCompile("wr0ng|s3cret").MatchString(p.messages.String()) {
 				t.Errorf("got %s, want %s and no password", &p.messages, remedy)
 			}
 		}

@@ -2,10 +2,10 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -14,7 +14,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -68,7 +70,54 @@ type process struct {
 	*exec.Cmd
 	t        *testing.T
 	out      *bufio.Reader
-	messages bytes.Buffer
+	messages transcript
+}
+
+// transcript is standard error, which may be read while the process runs.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (m *transcript) Write(p []byte) (int, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.text.Write(p)
+}
+
+func (m *transcript) String() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.text.String()
+}
+
+// eventually polls a condition. Its limit only turns a hang into a failure that explains itself.
+func eventually(t *testing.T, condition func() bool, explain func() string) {
+	t.Helper()
+	for ticks, limit := time.Tick(2*time.Millisecond), time.After(2*time.Minute); !condition(); {
+		select {
+		case <-ticks:
+		case <-limit:
+			t.Fatal(explain())
+		}
+	}
+}
+
+func (p *process) awaitMessage(words string) {
+	p.t.Helper()
+	eventually(p.t, func() bool { return strings.Contains(p.messages.String(), words) },
+		func() string { return fmt.Sprintf("%v has not said %q:\n%s", p.Args, words, &p.messages) })
+}
+
+func (p *process) signal(signal os.Signal) {
+	p.t.Helper()
+	must(p.t, p.Process.Signal(signal))
+}
+
+func (p *process) kill() {
+	p.t.Helper()
+	p.signal(os.Kill)
+	p.finish(-1)
 }
 
 func start(t *testing.T, dir string, command ...string) *process {

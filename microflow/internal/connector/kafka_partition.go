@@ -36,12 +36,14 @@ type partition struct {
 // partitionPlace is how far a partition has been read.
 type partitionPlace struct {
 	Offset int64 `json:"offset"`
+	// Active says that messages have come while it was read, so that a restart does not take it for idle.
+	Active bool `json:"active,omitempty"`
 	eventtime.History
 	eventtime.Past
 }
 
 func (p *partition) here() partitionPlace {
-	return partitionPlace{p.next, p.parser.History, p.watermark.Past}
+	return partitionPlace{p.next, !p.heard.IsZero(), p.parser.History, p.watermark.Past}
 }
 
 // unread reports whether the broker has messages that are not yet fetched.

@@ -88,6 +88,9 @@ func (s *kafkaSource) addPartitions(ctx context.Context) error {
 		if p.next, p.parser.History, p.watermark.Past = p.place.Offset, p.place.History, p.place.Past; p.next < start {
 			return s.errMissing(p)
 		}
+		if p.place.Active {
+			p.heard = time.Now()
+		}
 		parts, offsets[number] = append(parts, p), kgo.NewOffset().At(p.next)
 	}
 	s.parts = parts

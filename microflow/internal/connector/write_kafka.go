@@ -3,6 +3,7 @@ package connector
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/crc32"
 	"slices"
 
@@ -69,7 +70,10 @@ func (s *kafkaSink) Lead(ctx context.Context, _ bool) (err error) {
 		return err
 	}
 	if s.held.Series != s.place.Series {
-		s.held = sentPlace{}
+		if s.held = (sentPlace{}); s.place.Number > 0 {
+			s.env.Kafka.Notify(fmt.Sprintf("warning: the group %s has no count of the records sent, as after a week's pause; going on from the checkpoint, "+
+				"which repeats its last moments if the run before was killed", s.out.owner))
+		}
 	}
 	s.leading = true
 	s.out.start(max(s.held.Number, s.place.Number))

@@ -138,14 +138,14 @@ func (g *Generation) Positions() []Position {
 	return positions
 }
 
-// IsRelieving reports whether one copy is still to take over some unit from another.
-func (g *Generation) IsRelieving(successor, giver string) bool {
-	for _, u := range g.Units {
-		if u.Owner == giver && u.Followers[successor].Eager || u.Giver == giver && u.Owner == successor {
-			return true
+// Wanted returns the units that one copy has set out to take over from another.
+func (g *Generation) Wanted(successor, owner string) (units []string) {
+	for name, u := range g.Units {
+		if u.Owner == owner && u.Followers[successor].Eager || u.Giver == owner && u.Owner == successor {
+			units = append(units, name)
 		}
 	}
-	return false
+	return units
 }
 
 // StateTopics returns the topics of all the units' checkpoints.

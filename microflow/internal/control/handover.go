@@ -87,7 +87,7 @@ func Decide(u *Unit, s Self) Step {
 	case u.Owner == s.ID:
 		return decideAsOwner(u, s)
 	case u.Giver == s.ID && (gone(u.Owner) || s.Overdue):
-		return Step{Send: Claim}
+		return Step{Send: Revoke}
 	case u.Giver == s.ID:
 		return Step{}
 	case s.Led && slices.Contains(u.Relieved, s.ID):

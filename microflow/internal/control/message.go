@@ -63,6 +63,8 @@ const (
 	// Ask is a follower's request for the unit, and Grant gives it to that Other at a Position.
 	Ask   Kind = "ask"
 	Grant Kind = "grant"
+	// Revoke takes a Grant back, unless it has been confirmed.
+	Revoke Kind = "revoke"
 	// Dismiss drops the Other from the followers.
 	Dismiss Kind = "dismiss"
 	// Publish adds a Checkpoint, and keeps that numbered Parent to fall back to.
@@ -166,7 +168,7 @@ func (u *Unit) apply(m *Message) {
 	owns := m.Copy == u.Owner
 	follower, follows := u.Followers[m.Copy]
 	switch {
-	case m.Kind == Claim && m.Epoch == u.Epoch:
+	case m.Kind == Claim && m.Epoch == u.Epoch, m.Kind == Revoke && m.Copy == u.Giver:
 		delete(u.Followers, u.Owner)
 		u.own(m.Copy, "")
 	case m.Kind == Confirm && owns:

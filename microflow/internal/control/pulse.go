@@ -32,12 +32,14 @@ type pulse struct {
 // Beat starts the heartbeat. Without one, the client takes every other copy for dead.
 func (c *Client) Beat(ctx context.Context, every time.Duration) error {
 	beat := func(ctx context.Context) error {
-		err := c.Send(ctx, Message{Kind: Alive})
+		if err := c.Send(ctx, Message{Kind: Alive}); err != nil {
+			return err
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		p := &c.pulse
 		p.shared, p.first, p.recent = true, cmp.Or(p.first, c.offset), append(p.recent[max(0, len(p.recent)-missedBeats):], c.offset)
-		return err
+		return nil
 	}
 	if err := beat(ctx); err != nil {
 		return err
@@ -46,9 +48,13 @@ func (c *Client) Beat(ctx context.Context, every time.Duration) error {
 		for c.ctx.Err() == nil {
 			select {
 			case <-time.After(every):
-				if err := beat(c.ctx); err != nil {
+				// A copy that stood still may find its heartbeat trimmed away, and must not wait for it.
+				const patience = 5 * time.Second
+				ctx, cancel := context.WithTimeout(c.ctx, patience)
+				if err := beat(ctx); err != nil && ctx.Err() == nil {
 					c.fail(err)
 				}
+				cancel()
 			case <-c.ctx.Done():
 			}
 		}

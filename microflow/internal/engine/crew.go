@@ -108,10 +108,13 @@ func newBarrier(members int) *barrier {
 	return b
 }
 
-func (b *barrier) arrive(member string) {
-	if _, again := b.arrived.LoadOrStore(member, true); !again && b.missing.Add(-1) == 0 {
+// arrive reports whether this is the member's first time.
+func (b *barrier) arrive(member string) bool {
+	_, again := b.arrived.LoadOrStore(member, true)
+	if !again && b.missing.Add(-1) == 0 {
 		close(b.open)
 	}
+	return !again
 }
 
 func (b *barrier) isOpen() bool { return b.missing.Load() == 0 }

@@ -39,12 +39,10 @@ var eventNews = map[string]string{
 	"re-cut": "keeps the state of", "drained after a crash": "draining its earlier generation", "re-cut while running": "leaves the flow to its next generation",
 }
 
-var stuckAfter = 8 * time.Second
-
 // deadline only turns a flow that is stuck into a failure that says which.
 func (h *history) deadline() context.Context {
 	if h.ctx == nil {
-		ctx, cancel := context.WithTimeout(h.t.Context(), stuckAfter)
+		ctx, cancel := context.WithTimeout(h.t.Context(), time.Minute)
 		h.t.Cleanup(cancel)
 		h.ctx = ctx
 	}

@@ -22,6 +22,8 @@ const (
 type handoverWatch struct {
 	// beat and pinned are when the last Beat and Follow were sent, and granted the last Grant.
 	beat, pinned, granted time.Time
+	// wanted has the units that the successor had set out to take by then.
+	wanted []string
 	// leastLag is the nearest that a follower has got, in records, and gained when.
 	leastLag uint64
 	gained   time.Time
@@ -64,7 +66,9 @@ func (k *keeper) keepUp(v *view) error {
 		return err
 	}
 	if k.self.Level && v.Beat != nil {
-		k.crew.level.arrive(k.name)
+		if k.crew.level.arrive(k.name) && k.self.Mode == control.Standby && !owner {
+			k.tell("is up to date, and stands by")
+		}
 	}
 	if k.self.Ready = k.crew.level.isOpen(); !follows || owner {
 		return nil
@@ -75,7 +79,9 @@ func (k *keeper) keepUp(v *view) error {
 	}
 	k.watch.pinned = time.Now()
 	pins := here.Offsets()
-	pins[k.layout.State] = math.MaxInt64 // it has been read
+	if base := k.piece.base; base != nil {
+		pins[k.layout.State] = base.State.From
+	}
 	return k.send(k.crew.ctx, control.Message{Kind: control.Follow, Eager: k.self.Mode == control.TakeOver, Pins: pins})
 }
 

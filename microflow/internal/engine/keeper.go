@@ -154,10 +154,10 @@ func (k *keeper) turn(v *view) (done bool, err error) {
 		k.wait(v)
 		return false, nil
 	}
-	if stopping || v.drain != nil {
-		v.Followers = nil // a hand-over would only hold things up
-		if k.self.Restored && !owner && !k.self.Led {
-			v.Followers = map[string]control.Follower{k.self.ID: {Asks: true}}
+	for id, follower := range v.Followers {
+		if owner && (stopping || v.drain != nil) { // a hand-over would only hold that up
+			follower.Asks = false
+			v.Followers[id] = follower
 		}
 	}
 	if err := k.attend(v); err != nil {
@@ -204,11 +204,10 @@ func (k *keeper) attend(v *view) error {
 func (k *keeper) speak(step control.Step, v *view) (err error) {
 	m := control.Message{Kind: step.Send, Other: step.Other}
 	switch step.Send {
+	case control.Revoke:
+		k.tell(carriesOn)
 	case control.Claim:
-		m.Epoch = v.Epoch
-		if v.Giver == k.self.ID {
-			k.tell("carries on, since its successor has failed")
-		} else if k.self.Restored {
+		if m.Epoch = v.Epoch; k.self.Restored {
 			k.tell("takes over, since its owner has died or left")
 		}
 	case control.Follow:
@@ -217,6 +216,11 @@ func (k *keeper) speak(step control.Step, v *view) (err error) {
 	case control.Grant:
 		m.Position, err = k.durablePosition()
 		k.watch.granted = time.Now()
+		k.crew.control.View(func(f *control.Flow) {
+			if f.Current != nil && f.Current.ID == k.crew.generation {
+				k.watch.wanted = f.Current.Wanted(step.Other, k.self.ID)
+			}
+		})
 	case control.Confirm:
 		if v.Giver != "" {
 			_, err = k.durablePosition() // the giver leaves only once this copy is seen to get through
@@ -282,36 +286,6 @@ func (k *keeper) wait(v *view) {
 	}
 }
 
-// linger returns once a successor has all the units that it wants of this copy. If it dies
-// before that, this copy has to carry on, and so takes the unit back.
-func (k *keeper) linger(successor string) (done bool, err error) {
-	if err := k.drop(); err != nil {
-		return true, err
-	}
-	k.status.retire()
-	var epoch uint64
-	client := k.crew.control
-	err = client.Await(k.crew.stop, func(f *control.Flow) bool {
-		if g := f.Current; g != nil && g.ID == k.crew.generation && g.Units[k.name].Owner == successor {
-			if client.Dead(successor) {
-				epoch = g.Units[k.name].Epoch
-			}
-			return epoch > 0 || !g.IsRelieving(successor, k.self.ID)
-		}
-		return true
-	})
-	if err == nil && epoch > 0 {
-		err = k.send(k.crew.ctx, control.Message{Kind: control.Claim, Epoch: epoch})
-		if v, _ := k.look(); err != nil || v.Unit != nil && v.Owner == k.self.ID {
-			k.tell("carries on, since its successor has failed")
-			k.status.reset(k.layout.Reads)
-			return false, err
-		}
-	}
-	k.leave("has been taken over by " + control.Describe(successor))
-	return true, k.unlessStopped(err)
-}
-
 func (k *keeper) tell(news string) {
 	if k.self.Mode != control.Relief {
 		k.crew.Notify(k.name + " " + news)
@@ -340,7 +314,7 @@ func (k *keeper) recoverFrom(cause error) error {
 	}
 	_, follows := v.Followers[k.self.ID]
 	switch led, inCharge := k.self.Led, v.Owner == k.self.ID || v.Giver == k.self.ID; {
-	case !inCharge && (led || !follows):
+	case !inCharge && (led || !follows) || v.Giver == k.self.ID && errors.Is(cause, log.ErrFenced):
 		err = k.drop()
 		k.self.Led = led
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -48,6 +49,7 @@ func (k *keeper) lead(v *view) error {
 	return p.call(func() {
 		p.leading, p.stats = true, k.status.counts()
 		for i, producer := range p.producers {
+			producer.owed, producer.lastMark = p.announced, time.Time{}
 			p.fail(producer.writer.Lead(held[i]))
 		}
 		for _, s := range p.sinks {

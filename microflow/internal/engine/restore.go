@@ -61,8 +61,8 @@ func (k *keeper) build(v *view, from *control.Checkpoint, fill func(context.Cont
 	var position control.Position
 	var base *control.Checkpoint
 	if from != nil {
-		// Only an owner's checkpoint stays in the log for it to build on.
-		if position = from.Position; v.Owner == k.self.ID {
+		// A standby may wait too long for the log to keep its checkpoint, and so cannot build on it.
+		if position = from.Position; v.Owner == k.self.ID || k.self.Mode == control.TakeOver {
 			base = from
 		}
 	}
@@ -76,7 +76,7 @@ func (k *keeper) build(v *view, from *control.Checkpoint, fill func(context.Cont
 		return cmp.Or(err, p.close())
 	}
 	p.workers.Go(p.run)
-	k.piece, k.self.Restored = p, true
+	k.piece, k.self.Restored, k.self.Led = p, true, false
 	k.crew.restored.arrive(k.name)
 	return nil
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -60,7 +59,10 @@ func (s *saver) run() error {
 			return nil
 		case <-s.last:
 			// With two, the generation before is no longer needed to fall back to.
-			return cmp.Or(s.save(), s.save())
+			if err := s.save(); err != nil {
+				return err
+			}
+			return s.save()
 		}
 		if err := s.save(); err != nil {
 			return err

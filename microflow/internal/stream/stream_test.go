@@ -170,6 +170,16 @@ func TestAStaleCopyOfAnEarlierGenerationIsSkipped(t *testing.T) {
 	expect(t, later, "ab", "")
 }
 
+func TestAMarkThatWasFlushedInSilenceIsSentOnLeading(t *testing.T) {
+	topic := newTopic(t)
+	must(t, write(t, openWriter(t, topic), "a"))
+	follower := NewWriter(topic, []string{"k"}, Start())
+	must(t, errors.Join(write(t, follower, "a."), follower.Lead(Start()), write(t, follower, ".")))
+	if held, err := topic.Held(t.Context()); err != nil || !held.Mark.IsEnd() {
+		t.Errorf("got %+v and %v", held, err)
+	}
+}
+
 // On a replica of the topic the same records have other offsets.
 func TestAnOffsetIsOnlyAHint(t *testing.T) {
 	topic := newTopic(t)

@@ -16,6 +16,8 @@ type Writer struct {
 	progress Progress
 	leading  bool
 	held     Progress
+	// unsent says that the mark was raised in silence. The owner may have been holding it back.
+	unsent bool
 	// latest describes the last record given; its header waits for a mark to carry.
 	latest  header
 	waiting bool
@@ -104,12 +106,16 @@ func (w *Writer) Flush(ctx context.Context, mark *record.Mark, born int64) (err 
 	if mark != nil && mark.IsEnd() && w.progress.Number < w.held.Number {
 		return w.topic.fail(ErrDiverged)
 	}
-	if mark != nil && w.progress.Mark.Raise(*mark) && !w.Silent() && !w.held.Reaches(w.progress) {
+	news := mark != nil && (w.progress.Mark.Raise(*mark) || w.unsent)
+	if mark != nil {
+		w.unsent = news && !w.leading
+	}
+	if news && !w.Silent() && !w.held.Reaches(w.progress) {
 		if !w.waiting {
 			w.entries, w.waiting = append(w.entries, log.Entry{}), true
 			w.latest.stamp, w.latest.born = w.latest.stamp[:0], born
 		}
-		w.latest.mark, w.latest.hasMark = *mark, true
+		w.latest.mark, w.latest.hasMark = w.progress.Mark, true
 	}
 	if w.seal(); len(w.entries) > 0 {
 		err = w.topic.Log.Append(ctx, w.topic.Name, w.entries)

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/microflow/microflow/microflow"
+)
+
+// The state of one key takes about a kilobyte in a checkpoint, and does not compress.
+const (
+	ballastBytes = 730
+	keysPerMB    = 1000
+	hotKeys      = 1000
+)
+
+// keyOf fills all the keys first. Then nine rows in ten go to a few hot ones, and the rest anywhere.
+func keyOf(row, keys int64) int64 {
+	switch scrambled := int64(rand.NewPCG(uint64(row), 1).Uint64() >> 1); {
+	case row < keys:
+		return row
+	case row%10 == 0:
+		return scrambled % keys
+	default:
+		return scrambled % min(keys, hotKeys)
+	}
+}
+
+type ballast struct {
+	Count   int64
+	Ballast []byte
+}
+
+var migrationOperators = []microflow.Operator{
+	microflow.NewOperator("number", func(s struct{ Keys int64 }, _ *struct{}, in microflow.Record, emit func(microflow.Record)) error {
+		row := in.Time().Unix()
+		emit(microflow.Record{}.With("row", row).With("key", keyOf(row, s.Keys)))
+		return nil
+	}),
+	microflow.NewOperator("count", func(_ struct{}, state *ballast, in microflow.Record, emit func(microflow.Record)) error {
+		if state.Count++; state.Ballast == nil {
+			var seed [32]byte
+			binary.BigEndian.PutUint64(seed[:], uint64(in.Get("key").(int64)))
+			state.Ballast = make([]byte, ballastBytes)
+			_, _ = rand.NewChaCha8(seed).Read(state.Ballast) // it always fills
+		}
+		emit(in.With("count", state.Count))
+		return nil
+	}),
+}
+
+const restoreRate = 50 << 20
+
+// runPiece is microflow run, with the operators above.
+func runPiece(file, brokers string, takeOver bool) error {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer release()
+	flow, err := microflow.Load(file, migrationOperators...)
+	if err != nil {
+		return err
+	}
+	plan, err := flow.Cut()
+	if err != nil {
+		return err
+	}
+	options := microflow.Options{Brokers: []string{brokers}, Notify: func(news string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.StampMilli), news) }}
+	if takeOver {
+		options.TakeOver, options.RestoreRate = true, restoreRate
+	}
+	_, err = plan.Run(ctx, options)
+	return err
+}
