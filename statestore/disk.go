@@ -92,6 +92,7 @@ type quiet struct{ pebble.Logger }
 func (quiet) Infof(string, ...any) {}
 
 // unsynced never waits for the disk, since a crash makes all of it void anyway.
+// It still has files written out as they grow, or else the kernel does so in bursts that stall reads.
 type unsynced struct{ vfs.FS }
 
 func (u unsynced) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -109,9 +110,8 @@ func withoutSync(file vfs.File, err error) (vfs.File, error) {
 
 type unsyncedFile struct{ vfs.File }
 
-func (unsyncedFile) Sync() error                { return nil }
-func (unsyncedFile) SyncData() error            { return nil }
-func (unsyncedFile) SyncTo(int64) (bool, error) { return false, nil }
+func (unsyncedFile) Sync() error     { return nil }
+func (unsyncedFile) SyncData() error { return nil }
 
 // A key on disk is the store's number, a space, the table's name, a zero, and the key in the table.
 // Space 0 has the values. Space n has, with no value, the keys that changed in epoch n.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -29,32 +30,35 @@ func (s *Snapshot) Each(visit func(Item) error) error {
 }
 
 // each visits all keys, or those that changed since the Freeze before.
-func (s *Snapshot) each(all bool, visit func(name, value []byte, deleted bool) error) (err error) {
-	items, err := s.view.NewIter(spaceBounds(s.store, values))
-	if err != nil {
-		return diskError(err)
-	}
-	defer func() { err = cmp.Or(err, diskError(items.Close())) }()
+func (s *Snapshot) each(all bool, visit func(name, value []byte, deleted bool) error) error {
+	space := s.epoch
 	if all {
-		for ok := items.First(); ok && err == nil; ok = items.Next() {
-			err = visit(items.Key()[spaceBytes:], items.Value(), false)
-		}
-		return err
+		space = values
 	}
-	changes, err := s.view.NewIter(spaceBounds(s.store, s.epoch))
+	items, err := s.view.NewIter(spaceBounds(s.store, space))
 	if err != nil {
 		return diskError(err)
 	}
-	key := appendSpace(nil, s.store, values)
-	for ok := changes.First(); ok && err == nil; ok = changes.Next() {
-		name := changes.Key()[spaceBytes:]
-		if key = append(key[:spaceBytes], name...); items.SeekPrefixGE(key) {
+	for ok := items.First(); ok && err == nil; ok = items.Next() {
+		if name := items.Key()[spaceBytes:]; all {
 			err = visit(name, items.Value(), false)
-		} else if err = diskError(items.Error()); err == nil {
-			err = visit(name, nil, true)
+		} else {
+			err = s.visitOne(name, visit)
 		}
 	}
-	return cmp.Or(err, diskError(changes.Close()))
+	return cmp.Or(err, diskError(items.Close()))
+}
+
+// visitOne stops at the newest version of a key, which a seek would not.
+func (s *Snapshot) visitOne(name []byte, visit func(name, value []byte, deleted bool) error) error {
+	value, closer, err := s.view.Get(append(appendSpace(nil, s.store, values), name...))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return visit(name, nil, true)
+	} else if err != nil {
+		return diskError(err)
+	}
+	defer closer.Close()
+	return visit(name, value, false)
 }
 
 // Writer turns each Snapshot of one Store, in order, into a Checkpoint. After an error it is of no use.

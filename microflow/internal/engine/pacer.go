@@ -24,9 +24,10 @@ func (p *pacer) wait(ctx context.Context) int {
 	if p.start.IsZero() || wait < -maxDebt {
 		p.start, p.spent = time.Now(), 0
 	} else if wait > 0 {
-		const longest = 1e9 // seconds that a Duration holds
+		// A shorter wait would spend a wake-up, and downstream a request, on each record.
+		const shortest, longest = 1e-3, 1e9 // seconds
 		select {
-		case <-time.After(time.Duration(min(wait, longest) * float64(time.Second))):
+		case <-time.After(time.Duration(min(max(wait, shortest), longest) * float64(time.Second))):
 		case <-ctx.Done():
 			return math.MaxInt32
 		}
