@@ -1,7 +1,7 @@
 // Command benchmarks runs microflow's experiments, checks that their outputs
 // are right, and prints a table for each. Run it from the repository:
 //
-//	go run ./benchmarks [-runs N] [windows] [cutter] [migration]
+//	go run ./benchmarks [-runs N] [windows] [cutter]
 package main
 
 import (
@@ -17,23 +17,17 @@ type experiment func(b bench) error
 type bench struct {
 	microflow, dir string
 	runs, records  int
-	// sizes are the megabytes of state to migrate, and brokers a Kafka to do it on, or empty.
-	sizes, brokers string
 }
 
 func main() {
 	runs := flag.Int("runs", 7, "how often to run each contender")
 	records := flag.Int("records", 2_000_000, "the records of the windows experiment")
-	sizes := flag.String("state", "1,100,1000", "the sizes of state of the migration experiment, in MB")
-	brokers := flag.String("brokers", "", "the Kafka of the migration experiment (default: one from scripts/kafka)")
 	flag.Parse()
 	var err error
 	if args := flag.Args(); len(args) == 3 && args[0] == "bare-loop" {
 		err = bareLoop(args[1], args[2])
-	} else if len(args) == 4 && args[0] == "piece" {
-		err = runPiece(args[1], args[2], args[3] == "take-over")
 	} else {
-		err = runExperiments(args, bench{runs: max(1, *runs), records: max(1, *records), sizes: *sizes, brokers: *brokers})
+		err = runExperiments(args, bench{runs: max(1, *runs), records: max(1, *records)})
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "benchmarks:", err)
@@ -42,7 +36,7 @@ func main() {
 }
 
 func runExperiments(names []string, b bench) (err error) {
-	experiments := map[string]experiment{"windows": windows, "cutter": cutter, "migration": migration}
+	experiments := map[string]experiment{"windows": windows, "cutter": cutter}
 	if len(names) == 0 {
 		names = []string{"windows", "cutter"}
 	}
@@ -56,7 +50,7 @@ func runExperiments(names []string, b bench) (err error) {
 	}
 	for _, name := range names {
 		if experiments[name] == nil {
-			return fmt.Errorf("there is no experiment %q; choose from windows, cutter, migration", name)
+			return fmt.Errorf("there is no experiment %q; choose from windows, cutter", name)
 		}
 		if err := experiments[name](b); err != nil {
 			return fmt.Errorf("%s: %w", name, err)

@@ -1,13 +1,18 @@
 package microflow_test
 
 import (
+	"bufio"
+	"context"
 	"errors"
+	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/microflow/microflow/microflow"
 )
@@ -98,6 +103,62 @@ func TestAnAddedOperatorsMistakesHaveLines(t *testing.T) {
 	}
 	if _, err := microflow.Load("testdata/totals.yaml", repeat, repeat); err == nil || !strings.Contains(err.Error(), "is taken") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStateThatJSONWouldChangeIsRefused(t *testing.T) {
+	type hidden struct{ count int }
+	type vague struct{ Values map[string]any }
+	type tree struct {
+		At       time.Time
+		Children []*tree
+	}
+	for want, operator := range map[string]microflow.Operator{
+		"skips State.count": microflow.NewOperator("it", func(_ struct{}, s *hidden, _ microflow.Record, _ func(microflow.Record)) error {
+			s.count++
+			return nil
+		}),
+		"State.Values is of the type": microflow.NewOperator("it", func(struct{}, *vague, microflow.Record, func(microflow.Record)) error { return nil }),
+		"<nil>":                       microflow.NewOperator("it", func(struct{}, *tree, microflow.Record, func(microflow.Record)) error { return nil }),
+	} {
+		_, err := load(t, []microflow.Operator{operator}, "flow.yaml", "name: f\nvertices:\n  in: {simulate: {sensors: 1}}\n  v: {from: in, it: }")
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAnAddedOperatorsStateSurvivesARunAndAnEdit(t *testing.T) {
+	type total struct{ Sum float64 }
+	adding := microflow.NewOperator("add", func(s struct{ Times float64 }, state *total, in microflow.Record, emit func(microflow.Record)) error {
+		x, _ := in.Float("x")
+		state.Sum += x * s.Times
+		emit(microflow.Record{}.With("sum", state.Sum))
+		return nil
+	})
+	dir := t.TempDir()
+	for times, want := range []string{`{"sum":0.1}`, `{"sum":0.30000000000000004}`} {
+		flow, err := load(t, []microflow.Operator{adding}, "flow.yaml", fmt.Sprintf(`name: f
+vertices:
+  in: {read_file: {path: "-"}}
+  v: {from: in, add: {times: %d}}
+  out: {from: v, write_file: {path: "-"}}`, times+1))
+		must(t, err)
+		plan, err := flow.Cut()
+		must(t, err)
+		ctx, stop := context.WithCancel(t.Context())
+		silence, _ := io.Pipe()
+		results, stdout := io.Pipe()
+		line := make(chan string)
+		go func() {
+			text, _ := bufio.NewReader(results).ReadString('\n')
+			stop()
+			line <- text
+		}()
+		_, err = plan.Run(ctx, microflow.Options{DataDir: dir, Stdin: io.MultiReader(strings.NewReader(`{"x":0.1}`+"\n"), silence), Stdout: stdout})
+		if must(t, err); <-line != want+"\n" {
+			t.Errorf("run %d did not give %s", times+1, want)
+		}
 	}
 }
 

@@ -53,9 +53,9 @@ func (t *Table) Get(key []byte) any {
 	if t.store.change(e); e.value == nil {
 		e.value, e.uses = t.codec.New(), 0
 	}
-	// Only encoding tells a value's size, so that is done after 1, 2, 4… uses.
+	// Only encoding tells a value's size. That is done after 1, 2, 4… uses, or while the budget is far off, after 1, 16, 256…
 	e.uses++
-	t.lent, t.unmeasured = e, e.uses&(e.uses-1) == 0
+	t.lent, t.unmeasured = e, e.uses&(e.uses-1) == 0 && (e.uses&0x11111111 != 0 || t.store.used > t.store.options.Budget/32)
 	if t.store.used > t.store.options.Budget {
 		t.store.evict()
 	}

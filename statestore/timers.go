@@ -23,10 +23,7 @@ const timeBytes = 8
 
 // SplitTimer returns the time and the key that the Key of a timer's Item stands for.
 func SplitTimer[Text string | []byte](id Text) (at int64, key Text) {
-	for i := range timeBytes {
-		at = at<<8 | int64(id[i])
-	}
-	return at ^ math.MinInt64, id[timeBytes:]
+	return int64(binary.BigEndian.Uint64([]byte(id[:timeBytes]))) ^ math.MinInt64, id[timeBytes:]
 }
 
 // Timers returns the timers in the table of that name. It may be called once for a name.

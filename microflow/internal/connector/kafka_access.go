@@ -45,13 +45,9 @@ var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 func checkKafkaAccess(s *operator.Setup) kafkaAccess {
 	n := s.Settings
 	a := kafkaAccess{owner: "microflow." + s.Flow + "." + s.Vertex, setup: s, local: map[string]string{}}
-	switch topic, ok := n.Require("topic", "readings").Value(); {
-	case ok && !topicName.MatchString(topic):
-		n.Get("topic").Failf("%q cannot name a Kafka topic; use up to 249 ASCII letters, digits, ., _ and -", topic)
-	case strings.HasPrefix(topic, s.Flow+"."):
-		n.Get("topic").Failf("the topics that start with %s. are this flow's own; choose another name, or rename the flow", s.Flow)
-	default:
-		a.topic = topic
+	var ok bool
+	if a.topic, ok = n.Require("topic", "readings").Value(); ok && !topicName.MatchString(a.topic) {
+		n.Get("topic").Failf("%q cannot name a Kafka topic; use up to 249 ASCII letters, digits, ., _ and -", a.topic)
 	}
 	for _, setting := range kafkaAccessSettings {
 		switch node := n.Get(setting.Name); {

@@ -49,6 +49,6 @@ func buildReadKafka(s *operator.Setup) operator.Definition {
 	in.group = n.Get("group").String(in.owner)
 	return operator.Definition{
 		Outputs: operator.MainOutput(schema.Schema{TimeField: in.time}), Rate: n.Get("rate").Positive(0),
-		Live: true, Meaning: in.topic + " " + in.time, OpenSource: in.open,
+		Live: true, Topic: in.topic, Meaning: in.topic + " " + in.time, OpenSource: in.open,
 	}
 }

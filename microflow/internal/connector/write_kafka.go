@@ -27,7 +27,7 @@ var writeKafkaSpec = operator.Spec{
 	Build: func(s *operator.Setup) operator.Definition {
 		access := checkKafkaAccess(s)
 		return operator.Definition{
-			Meaning: access.topic,
+			Topic: access.topic, Meaning: access.topic,
 			OpenSink: func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
 				return openKafkaSink(ctx, env, access, s.Key)
 			},

@@ -38,7 +38,7 @@ type Self struct {
 	Overdue bool
 	// Dead says that another copy is taken for dead, and Heard that it has spoken since this one started.
 	// Either may be wrong, at the cost of time alone.
-	Dead, Heard func(copy string) bool
+	Dead, Heard func(id string) bool
 }
 
 // Step is what a copy is to do next.
@@ -59,12 +59,13 @@ const (
 	Restore
 	// Lead opens the sinks, claims the journals, and lets output out.
 	Lead
-	// Pause and Resume the input.
+	// Pause the input.
 	Pause
+	// Resume it.
 	Resume
-	// Leave, since a successor has settled.
+	// Leave because a successor has settled.
 	Leave
-	// Yield, since another copy has claimed the unit.
+	// Yield because another copy has claimed the unit.
 	Yield
 	// Refuse to start, since Other runs.
 	Refuse
@@ -81,7 +82,7 @@ const (
 // An owner with no effects does not pause: both write the same records for a
 // moment. Until the Confirm, the giver takes the unit back if the newcomer fails.
 func Decide(u *Unit, s Self) Step {
-	gone := func(copy string) bool { return copy == "" || s.Dead(copy) }
+	gone := func(id string) bool { return id == "" || s.Dead(id) }
 	_, follows := u.Followers[s.ID]
 	switch {
 	case u.Owner == s.ID:

@@ -215,11 +215,12 @@ func TestAHandOverWithAFaultAtEveryStep(t *testing.T) {
 						})
 						runs++
 						u, survivors := w.truth.Current.Units["u"], w.survivors()
-						if survivors != nil && (w.durable != records || !u.Settled || !slices.Contains(survivors, u.Owner)) {
+						switch {
+						case survivors != nil && (w.durable != records || !u.Settled || !slices.Contains(survivors, u.Owner)):
 							w.fail("%v live, and %q owns it after %d records", survivors, u.Owner, w.durable)
-						} else if survivors == nil && name != "killed" {
+						case survivors == nil && name != "killed":
 							w.fail("all copies have left")
-						} else if name == "killed" && victim == 1 && len(modes) == 2 && !confirmed && w.copies[0].exit != "" && w.transcript[0] == "A claim" {
+						case name == "killed" && victim == 1 && len(modes) == 2 && !confirmed && w.copies[0].exit != "" && w.transcript[0] == "A claim":
 							w.fail("the old copy did not carry on")
 						}
 						if leaders := slices.DeleteFunc(slices.Clone(w.copies), func(c *simulated) bool { return c.exit != "" || !c.Led }); len(leaders) > 1 {

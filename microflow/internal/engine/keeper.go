@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/control"
-	"github.com/microflow/microflow/microflow/internal/log"
 )
 
 // keeper is the shell around control.Decide for one unit. It waits for the log, so that the piece never has to.
@@ -37,60 +33,6 @@ func newKeeper(c *crew, u unit) *keeper {
 		k.self.ID = c.control.ID
 	}
 	return k
-}
-
-// view is what the control topic says of the unit.
-type view struct {
-	*control.Unit
-	origin *control.Generation
-	// drain is set while the generation drains.
-	drain *control.Drain
-	// superseded says that the next generation has begun.
-	superseded  bool
-	dead, heard map[string]bool
-	changed     <-chan struct{}
-}
-
-var errStartedOver = errors.New("the flow has been started over or removed by another process; start this one again")
-
-func (k *keeper) look() (v view, err error) {
-	client := k.crew.control
-	v.changed = client.View(func(f *control.Flow) {
-		g := f.Current
-		if g == nil || g.ID != k.crew.generation {
-			if v.superseded = g != nil && g.Changed || k.self.Mode == control.Relief; !v.superseded {
-				err = errStartedOver
-			}
-			return
-		}
-		v.Unit, v.origin, v.dead, v.heard = g.Units[k.name].Clone(), g.Origin, map[string]bool{}, map[string]bool{}
-		for _, id := range append(slices.Collect(maps.Keys(v.Followers)), v.Owner, v.Giver) {
-			v.dead[id], v.heard[id] = client.Dead(id), client.Heard(id)
-		}
-		if f.Next != nil {
-			v.drain = g.Drain(v.Unit)
-		}
-	})
-	return v, err
-}
-
-func (k *keeper) send(ctx context.Context, m control.Message) error {
-	m.Generation, m.Unit = k.crew.generation, k.name
-	return k.crew.control.Send(ctx, m)
-}
-
-// owns returns log.ErrFenced unless the control topic, read to its end, has this copy as the owner.
-func (k *keeper) owns(ctx context.Context) error {
-	if k.crew.control == nil {
-		return nil
-	}
-	if err := k.send(ctx, control.Message{Kind: control.Alive}); err != nil {
-		return err
-	}
-	if v, err := k.look(); err != nil || v.superseded || v.Owner != k.self.ID {
-		return log.ErrFenced
-	}
-	return nil
 }
 
 // run returns once the unit has finished or been handed over.
@@ -201,70 +143,6 @@ func (k *keeper) attend(v *view) error {
 	return k.keepUp(v)
 }
 
-func (k *keeper) speak(step control.Step, v *view) (err error) {
-	m := control.Message{Kind: step.Send, Other: step.Other}
-	switch step.Send {
-	case control.Revoke:
-		k.tell(carriesOn)
-	case control.Claim:
-		if m.Epoch = v.Epoch; k.self.Restored {
-			k.tell("takes over, since its owner has died or left")
-		}
-	case control.Follow:
-		m.Eager = k.self.Mode == control.TakeOver
-		k.tell("follows " + control.Describe(v.Owner))
-	case control.Grant:
-		m.Position, err = k.durablePosition()
-		k.watch.granted = time.Now()
-		k.crew.control.View(func(f *control.Flow) {
-			if f.Current != nil && f.Current.ID == k.crew.generation {
-				k.watch.wanted = f.Current.Wanted(step.Other, k.self.ID)
-			}
-		})
-	case control.Confirm:
-		if v.Giver != "" {
-			_, err = k.durablePosition() // the giver leaves only once this copy is seen to get through
-			defer k.tell("has taken over from " + control.Describe(v.Giver))
-		}
-	default:
-	}
-	if err != nil {
-		return err
-	}
-	return k.send(k.crew.ctx, m)
-}
-
-func (k *keeper) act(step control.Step, v *view) (done bool, err error) {
-	other := control.Describe(step.Other)
-	switch step.Action {
-	case control.Restore:
-		if k.piece != nil {
-			return false, k.drop()
-		}
-		return false, k.unlessStopped(k.restore(v))
-	case control.Lead:
-		return false, k.unlessStopped(k.lead(v))
-	case control.Pause, control.Resume:
-		k.self.Paused = step.Action == control.Pause
-		return false, k.piece.call(func() { k.piece.flowing = !k.self.Paused })
-	case control.Leave:
-		return k.linger(step.Other)
-	case control.Yield:
-		if k.self.Mode == control.Relief {
-			return true, nil
-		}
-		return true, fatal{fmt.Errorf("%s has been claimed by %s, which took this copy for dead; no result is affected", k.name, other)}
-	case control.Refuse:
-		return true, fatal{fmt.Errorf("%s is running as %s; to move it here, add --take-over, or to wait for it to fail, --standby", k.name, other)}
-	case control.GiveUp:
-		err := fmt.Errorf("%s cannot catch up with %s, which carries on; give this copy more CPU, or stop that one first", k.name, other)
-		return true, fatal{cmp.Or(k.send(k.crew.ctx, control.Message{Kind: control.Release}), err)}
-	default:
-		k.wait(v)
-		return false, nil
-	}
-}
-
 func (k *keeper) wait(v *view) {
 	var news, failed, finished, stop <-chan struct{}
 	if p := k.piece; p != nil {
@@ -295,39 +173,6 @@ func (k *keeper) tell(news string) {
 func (k *keeper) leave(news string) {
 	k.crew.relieved.Store(true)
 	k.tell(news)
-}
-
-// fatal marks an error that no later view can excuse.
-type fatal struct{ error }
-
-// recoverFrom returns nil if an error came only from this copy being out of date.
-func (k *keeper) recoverFrom(cause error) error {
-	const patience, mostRestores = 2 * time.Second, 5
-	ctx, cancel := context.WithTimeout(k.crew.ctx, patience)
-	defer cancel()
-	if errors.As(cause, &fatal{}) || k.send(ctx, control.Message{Kind: control.Alive}) != nil {
-		return cause
-	}
-	v, err := k.look()
-	if err != nil || v.superseded {
-		return err
-	}
-	_, follows := v.Followers[k.self.ID]
-	switch led, inCharge := k.self.Led, v.Owner == k.self.ID || v.Giver == k.self.ID; {
-	case !inCharge && (led || !follows) || v.Giver == k.self.ID && errors.Is(cause, log.ErrFenced):
-		err = k.drop()
-		k.self.Led = led
-		return err
-	case !errors.Is(cause, log.ErrFenced):
-		return cause
-	}
-	// A successor that failed, or a stale copy, has claimed a sink or a journal.
-	k.fenced = append(slices.DeleteFunc(k.fenced, func(at time.Time) bool { return time.Since(at) > time.Minute }), time.Now())
-	if len(k.fenced) > mostRestores {
-		return fmt.Errorf("%w, again and again; see whether a flow of the same name runs on another log", cause)
-	}
-	k.tell(fmt.Sprintf("starts again from its checkpoint (%v)", cause))
-	return cmp.Or(k.drop(), k.send(k.crew.ctx, control.Message{Kind: control.Claim, Epoch: v.Epoch}))
 }
 
 // drop closes the piece, if there is one.

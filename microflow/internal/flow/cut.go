@@ -70,6 +70,9 @@ func (f *Flow) Cut(subflows []Subflow) ([]*Microflow, error) {
 		return nil, err
 	}
 	f.addTopics(home)
+	if err := f.checkTopics(pieces); err != nil {
+		return nil, err
+	}
 	plan := planFingerprint(pieces)
 	for _, piece := range pieces {
 		piece.Plan, piece.PlanSize = plan, len(pieces)

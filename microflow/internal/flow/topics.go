@@ -18,6 +18,22 @@ func (f *Flow) JournalTopic(v *Vertex) string { return f.Name + "." + v.Name + "
 // StateTopic returns the topic that has the contents of a micro-workflow's checkpoints.
 func StateTopic(flow, microflow string) string { return flow + ".-state." + microflow }
 
+// checkTopics refuses a cut that would carry an output on a topic of the user's, and so empty it.
+func (f *Flow) checkTopics(pieces []*Microflow) error {
+	users := map[string]string{}
+	for _, v := range f.Vertices {
+		users[v.Topic] = v.Name
+	}
+	for _, piece := range pieces {
+		for _, topic := range piece.Writes {
+			if user := users[topic.Name]; user != "" {
+				return fmt.Errorf("this cut would carry %q on the topic %s, which %q uses; rename the vertex %[4]q, or the flow", topic.From, topic.Name, user, topic.From.Vertex)
+			}
+		}
+	}
+	return nil
+}
+
 const maxShards = 64
 
 // Shard is one of the parts of a vertex with parallel.

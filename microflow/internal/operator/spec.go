@@ -123,4 +123,6 @@ type Definition struct {
 	Rate float64
 	// Path is the resolved path or glob that a source reads or a sink writes.
 	Path string
+	// Topic is the Kafka topic that it reads or writes.
+	Topic string
 }

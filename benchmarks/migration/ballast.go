@@ -1,13 +1,8 @@
 package main
 
 import (
-	"context"
 	"encoding/binary"
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/signal"
-	"time"
 
 	"github.com/microflow/microflow/microflow"
 )
@@ -52,26 +47,4 @@ var migrationOperators = []microflow.Operator{
 		emit(in.With("count", state.Count))
 		return nil
 	}),
-}
-
-const restoreRate = 50 << 20
-
-// runPiece is microflow run, with the operators above.
-func runPiece(file, brokers string, takeOver bool) error {
-	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer release()
-	flow, err := microflow.Load(file, migrationOperators...)
-	if err != nil {
-		return err
-	}
-	plan, err := flow.Cut()
-	if err != nil {
-		return err
-	}
-	options := microflow.Options{Brokers: []string{brokers}, Notify: func(news string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.StampMilli), news) }}
-	if takeOver {
-		options.TakeOver, options.RestoreRate = true, restoreRate
-	}
-	_, err = plan.Run(ctx, options)
-	return err
 }

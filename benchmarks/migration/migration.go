@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -45,17 +43,7 @@ var scenarios = []scenario{
 	{"with write_kafka", "write_kafka: {topic: NAME-out}", []string{"counts", "out"}, []string{"clock", "rows"}, "NAME-out"},
 }
 
-// migration moves a micro-workflow from process to process, and compares the
-// longest gap in its output with that of an undisturbed stretch of the same length.
 func migration(b bench) (err error) {
-	if b.brokers == "" {
-		const port = "19392"
-		if _, err := measure("scripts/kafka", "start", port); err != nil {
-			return err
-		}
-		defer measure("scripts/kafka", "stop", port) //nolint:errcheck // the results stand
-		b.brokers = "127.0.0.1:" + port
-	}
 	fmt.Printf("migration: %d records/s, restore at %d MB/s, medians of %d (least–most), %d cores\n", migrationRate, restoreRate>>20, b.runs, runtime.NumCPU())
 	const row = "%-9s %-17s %-11s %-10s %-24s %-24s %s\n"
 	fmt.Printf(row, "STATE", "MOVED", "RESTORED", "TAKES", "LONGEST GAP, UNDISTURBED", "LONGEST GAP, MIGRATING", "MORE")
@@ -133,28 +121,6 @@ func (m *migrator) withState(use func(*microflow.State) error) error {
 	}
 	return errors.Join(use(state), state.Close())
 }
-
-// piece is a process that runs one micro-workflow.
-type piece struct {
-	*exec.Cmd
-	messages bytes.Buffer
-}
-
-func (m *migrator) start(name, how string) (*piece, error) {
-	self, err := os.Executable()
-	p := &piece{Cmd: exec.Command(self, "piece", filepath.Join(m.dir, name+".yaml"), m.brokers, how)}
-	p.Stderr = &p.messages
-	return p, cmp.Or(err, p.Start())
-}
-
-func (p *piece) wait() error {
-	if err := p.Wait(); err != nil {
-		return fmt.Errorf("%w\n%s", err, &p.messages)
-	}
-	return nil
-}
-
-func (p *piece) stop() error { return errors.Join(p.Process.Signal(os.Interrupt), p.wait()) }
 
 // gaps has a value for each run. Gaps are in milliseconds.
 type gaps struct{ calm, moving, seconds, restored []float64 }

@@ -1,0 +1,163 @@
+package control
+
+import "slices"
+
+// Apply folds the message at an offset into the flow.
+func (f *Flow) Apply(m *Message, offset int64) {
+	if f.Copies == nil {
+		f.Copies = map[string]Copy{}
+	}
+	if m.Serial <= f.Copies[m.Copy].Serial {
+		return // a retry
+	}
+	f.Copies[m.Copy] = Copy{offset, m.Serial}
+	g := f.Current
+	if g == nil && m.Generation != 0 || g != nil && m.Generation != g.ID {
+		return
+	}
+	switch {
+	case m.Kind == Begin:
+		f.replace(newGeneration(m.New, m.Plan))
+		if m.Checkpoint != nil {
+			for _, u := range f.Current.Units {
+				u.Checkpoints, u.Begun, u.Halted = []*Checkpoint{m.Checkpoint}, true, true
+			}
+		}
+	case m.Kind == Sweep:
+		if _, known := f.Sweepable(); known {
+			f.Leftovers = nil
+		}
+	case g == nil:
+	case m.Kind == Remove:
+		f.replace(nil)
+	case m.Kind == Register && g.Plan.Is(m.Plan):
+		g.register(m.Plan)
+	case m.Kind == Propose:
+		f.Proposed = f.Proposed.with(m.Plan)
+	case m.Kind == Accept && f.Proposed.Is(m.Plan) && f.Proposed.Complete():
+		f.Next, f.Proposed = newGeneration(m.New, f.Proposed), nil
+		f.advance()
+	case g.Units[m.Unit] != nil:
+		if g.Units[m.Unit].apply(m); m.Kind == Publish {
+			g.forgetOrigin()
+			f.advance()
+		}
+	}
+}
+
+func newGeneration(id uint64, plan *Plan) *Generation {
+	g := &Generation{ID: id, Number: 1, Units: map[string]*Unit{}}
+	g.register(plan)
+	return g
+}
+
+func (g *Generation) register(plan *Plan) {
+	g.Plan = g.Plan.with(plan)
+	for name := range plan.Microflows {
+		for unit, layout := range g.Plan.Microflows[name].Units {
+			if g.Units[unit] == nil {
+				g.Units[unit] = &Unit{Layout: layout}
+			}
+		}
+	}
+}
+
+func (f *Flow) replace(g *Generation) {
+	if f.Current != nil {
+		f.Leftovers = slices.Compact(slices.Sorted(slices.Values(append(f.Current.Plan.Topics(), f.Leftovers...))))
+	}
+	f.Current, f.Next, f.Proposed = g, nil, nil
+}
+
+// advance starts the next generation if the current one has drained, or never began.
+func (f *Flow) advance() {
+	next, basis := f.Next, f.Current.Basis()
+	if next == nil || basis == f.Current && !basis.drained() {
+		return
+	}
+	if next.Changed = true; basis != nil {
+		next.Number, next.Origin, basis.Origin = basis.Number+1, basis, nil
+	}
+	f.replace(next)
+}
+
+func (g *Generation) forgetOrigin() {
+	if g.Origin == nil {
+		return
+	}
+	for _, u := range g.Units {
+		if len(u.Checkpoints) < 2 {
+			return
+		}
+	}
+	g.Origin = nil
+}
+
+func (u *Unit) apply(m *Message) {
+	owns := m.Copy == u.Owner
+	follower, follows := u.Followers[m.Copy]
+	switch {
+	case m.Kind == Claim && m.Epoch == u.Epoch, m.Kind == Revoke && m.Copy == u.Giver:
+		delete(u.Followers, u.Owner)
+		u.own(m.Copy, "")
+	case m.Kind == Confirm && owns:
+		if u.Giver != "" {
+			const remembered = 8 // a giver that died never says that it has left
+			u.Relieved = append(u.Relieved[max(0, len(u.Relieved)-remembered):], u.Giver)
+		}
+		u.Settled, u.Begun, u.Giver, u.Beat = true, true, "", nil
+	case m.Kind == Follow && (follows || m.Pins == nil):
+		if follower.Eager, follower.Pins = m.Eager, m.Pins; m.Pins == nil {
+			follower.Pins = u.needs()
+		}
+		u.setFollower(m.Copy, follower)
+	case m.Kind == Beat && (owns || m.Copy == u.Giver):
+		u.Beat = m.Position
+	case m.Kind == Ask && follows:
+		follower.Asks = true
+		u.setFollower(m.Copy, follower)
+	case m.Kind == Grant && owns && u.Followers[m.Other].Asks:
+		u.own(m.Other, m.Copy)
+		u.Beat = m.Position
+	case m.Kind == Dismiss && owns:
+		delete(u.Followers, m.Other)
+	case m.Kind == Publish && owns && u.Settled:
+		u.publish(m)
+	case m.Kind == Release:
+		if delete(u.Followers, m.Copy); owns {
+			u.Owner, u.Settled = "", false
+		} else if m.Copy == u.Giver {
+			u.Giver = ""
+		}
+	}
+}
+
+func (u *Unit) own(owner, giver string) {
+	u.Owner, u.Giver, u.Epoch, u.Settled, u.Halted, u.Behind = owner, giver, u.Epoch+1, false, false, false
+	u.Relieved = slices.DeleteFunc(u.Relieved, func(id string) bool { return id == owner })
+	// What a follower asked of one owner, it must ask of the next again.
+	for id, follower := range u.Followers {
+		follower.Asks = false
+		u.Followers[id] = follower
+	}
+}
+
+func (u *Unit) setFollower(id string, follower Follower) {
+	if u.Followers == nil {
+		u.Followers = map[string]Follower{}
+	}
+	u.Followers[id] = follower
+}
+
+func (u *Unit) publish(m *Message) {
+	checkpoint, kept := *m.Checkpoint, []*Checkpoint(nil)
+	if checkpoint.Number = 1; u.Latest() != nil {
+		checkpoint.Number, kept = u.Latest().Number+1, []*Checkpoint{u.Latest()}
+	}
+	if u.Checkpoints != nil && m.Parent == u.Checkpoints[0].Number { // a later one was damaged
+		kept = []*Checkpoint{u.Checkpoints[0]}
+	}
+	u.Checkpoints, u.Halted, u.Behind = slices.Concat(kept, []*Checkpoint{&checkpoint}), m.Halted, m.Behind
+	// From now on its checkpoints hold what it had pinned.
+	delete(u.Followers, m.Copy)
+}

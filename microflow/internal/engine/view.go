@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/log"
+)
+
+// view is what the control topic says of the unit.
+type view struct {
+	*control.Unit
+	origin *control.Generation
+	// drain is set while the generation drains.
+	drain *control.Drain
+	// superseded says that the next generation has begun.
+	superseded  bool
+	dead, heard map[string]bool
+	changed     <-chan struct{}
+}
+
+var errStartedOver = errors.New("the flow has been started over or removed by another process; start this one again")
+
+func (k *keeper) look() (v view, err error) {
+	client := k.crew.control
+	v.changed = client.View(func(f *control.Flow) {
+		g := f.Current
+		if g == nil || g.ID != k.crew.generation {
+			if v.superseded = g != nil && g.Changed || k.self.Mode == control.Relief; !v.superseded {
+				err = errStartedOver
+			}
+			return
+		}
+		v.Unit, v.origin, v.dead, v.heard = g.Units[k.name].Clone(), g.Origin, map[string]bool{}, map[string]bool{}
+		for _, id := range append(slices.Collect(maps.Keys(v.Followers)), v.Owner, v.Giver) {
+			v.dead[id], v.heard[id] = client.Dead(id), client.Heard(id)
+		}
+		if f.Next != nil {
+			v.drain = g.Drain(v.Unit)
+		}
+	})
+	return v, err
+}
+
+func (k *keeper) send(ctx context.Context, m control.Message) error {
+	m.Generation, m.Unit = k.crew.generation, k.name
+	return k.crew.control.Send(ctx, m)
+}
+
+// owns returns log.ErrFenced unless the control topic, read to its end, has this copy as the owner.
+func (k *keeper) owns(ctx context.Context) error {
+	if k.crew.control == nil {
+		return nil
+	}
+	if err := k.send(ctx, control.Message{Kind: control.Alive}); err != nil {
+		return err
+	}
+	if v, err := k.look(); err != nil || v.superseded || v.Owner != k.self.ID {
+		return log.ErrFenced
+	}
+	return nil
+}
