@@ -50,6 +50,7 @@ func newRig(t *testing.T) *rig {
 	r.edit("TOPIC", r.name)
 	r.client = connect(t, r.brokers)
 	createTopic(t, r.client, r.name+"-in", 1)
+	createTopic(t, r.client, r.name+"-out", 1)
 	r.refactor("build")
 	return r
 }
