@@ -97,7 +97,7 @@ func (u *Unit) apply(m *Message) {
 	owns := m.Copy == u.Owner
 	follower, follows := u.Followers[m.Copy]
 	switch {
-	case m.Kind == Claim && m.Epoch == u.Epoch, m.Kind == Revoke && m.Copy == u.Giver:
+	case m.Kind == Claim && m.Epoch == u.Epoch && (follows || !m.Restored), m.Kind == Revoke && m.Copy == u.Giver:
 		delete(u.Followers, u.Owner)
 		u.own(m.Copy, "")
 	case m.Kind == Confirm && owns:

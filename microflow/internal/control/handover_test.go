@@ -122,7 +122,7 @@ func (w *world) decide(c *simulated, u *Unit) {
 				}
 			}(truth.Owner)
 		}
-		w.send(c, Message{Kind: step.Send, Other: step.Other, Epoch: u.Epoch, Position: position(c.at), Eager: c.Mode == TakeOver})
+		w.send(c, Message{Kind: step.Send, Other: step.Other, Epoch: u.Epoch, Restored: c.Restored, Position: position(c.at), Eager: c.Mode == TakeOver})
 	case step.Action == Restore && c.Restored:
 		c.Restored = false
 	case step.Action == Restore:

@@ -15,6 +15,7 @@ type Message struct {
 	New        uint64           `json:"new,string,omitempty"`
 	Plan       *Plan            `json:"plan,omitempty"`
 	Epoch      uint64           `json:"epoch,omitempty"`
+	Restored   bool             `json:"restored,omitempty"`
 	Other      string           `json:"other,omitempty"`
 	Eager      bool             `json:"eager,omitempty"`
 	Pins       map[string]int64 `json:"pins,omitempty"`
@@ -50,7 +51,8 @@ const (
 
 // The messages about a unit.
 const (
-	// Claim makes the sender the owner, if the unit's Epoch is still the given one.
+	// Claim makes the sender the owner, if the unit's Epoch is still the given one,
+	// and if it has Restored, it is still a follower, whose input has been kept.
 	Claim Kind = "claim"
 	// Confirm says that the owner has opened its sinks and is up to date.
 	Confirm Kind = "confirm"

@@ -43,7 +43,7 @@ func TestAnyCutWritesTheUncutBytes(t *testing.T) {
 	for _, feature := range slices.Concat(slices.Collect(maps.Keys(eventNews)), []string{
 		"fork", "merge", "chained windows", "several sources", "pieces that feed each other", "out-of-order input", "late records", "failed records",
 		"window", "map", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors", "generated files",
-		"shards", "crashed", "power cut", "stopped", "spilled state",
+		"shards", "crashed", "power cut", "stopped", "spilled state", "edited", "arrival merge",
 	}) {
 		if seen[feature] == 0 {
 			t.Errorf("no flow had %s", feature)
@@ -79,7 +79,9 @@ func checkEquivalence(t *rapid.T, dir string, store log.Log, seen map[string]int
 	}
 	last := h.config()
 	_, err = engine.Run(h.deadline(), h.pieces, last)
-	must(t, cmp.Or(err, h.deadline().Err()))
+	if err = cmp.Or(err, h.deadline().Err()); err != nil {
+		t.Fatal(h.note("the last run ended with:", err))
+	}
 
 	got := takeOutputs(t, dir)
 	if !slices.Equal(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
@@ -87,7 +89,7 @@ func checkEquivalence(t *rapid.T, dir string, store log.Log, seen map[string]int
 	}
 	for name := range want {
 		if got[name] != want[name] {
-			t.Fatalf("%s differs; cut:\n%s\nuncut:\n%s", name, got[name], want[name])
+			t.Fatalf("%s%s differs; cut:\n%s\nuncut:\n%s", h.note(), name, got[name], want[name])
 		}
 	}
 	if last.TrimSlack == 0 && !h.trimmed {
@@ -123,6 +125,13 @@ func takeOutputs(t *rapid.T, dir string) map[string]string {
 			outputs[filepath.Base(path)] = string(text)
 		}
 	}
+	if outputs["arrived"] != outputs["arrived-too"] {
+		t.Fatalf("the readers of an arrival merge got\n%s\nand\n%s", outputs["arrived"], outputs["arrived-too"])
+	} else if _, has := outputs["arrived"]; has {
+		outputs["arrived"], outputs["arrived-too"] = strings.Join(slices.Sorted(strings.Lines(outputs["arrived"])), ""), ""
+	}
+	// Rejected records name the number of their arrival.
+	maps.DeleteFunc(outputs, func(name, _ string) bool { return strings.Contains(name, ".v-arrival.") })
 	return outputs
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,6 +32,8 @@ type history struct {
 	trimmed   bool
 	ctx       context.Context
 	mu        sync.Mutex
+	// story is shown with a failure, which the same draws may not give again.
+	story strings.Builder
 }
 
 // eventNews has what a run says when each thing has really happened.
@@ -53,6 +56,7 @@ func (h *history) recut() {
 	whole := load(h.t, h.dir, map[string]string{"flow.yaml": h.text(h.name, true)})
 	h.pieces = cut(h.t, whole, h.drawCut())
 	h.saw("pieces that feed each other", feedEachOther(h.pieces))
+	h.saw("edited", slices.Contains(h.names, "idle"))
 	h.saw("shards", slices.ContainsFunc(whole.Vertices, func(v *flow.Vertex) bool { return v.Shards > 1 }))
 	for _, piece := range h.pieces {
 		for _, topic := range piece.Writes {
@@ -73,6 +77,13 @@ func (h *history) saw(feature string, present bool) bool {
 	return present
 }
 
+func (h *history) note(news ...any) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	fmt.Fprintln(&h.story, news...)
+	return h.story.String()
+}
+
 func (h *history) config() engine.Config {
 	config := engine.Config{
 		Log: &unreliableLog{Log: h.store, repeatEvery: int64(h.number("repeat every", 1, 20))}, Kept: true, DataDir: h.dir,
@@ -83,13 +94,13 @@ func (h *history) config() engine.Config {
 		CheckpointEvery: rapid.SampledFrom([]time.Duration{3, 10, 1000}).Draw(h.t, "checkpoint every") * time.Millisecond,
 		Heartbeat:       10 * time.Millisecond,
 		Notify: func(news string) {
-			h.t.Log(news)
+			h.note(news)
 			for event, words := range eventNews {
 				h.saw(event, strings.Contains(news, words))
 			}
 			if strings.Contains(news, "warning") && !strings.Contains(news, "records are going to") && !strings.HasPrefix(news, `warning: "`) &&
 				!strings.Contains(news, errCrash.Error()) {
-				h.t.Error(news)
+				h.t.Error(h.note())
 			}
 		},
 	}
@@ -98,17 +109,16 @@ func (h *history) config() engine.Config {
 	return config
 }
 
-// run returns once a run has ended in one of the ways that the disturbances explain.
+// explained matches the errors that the disturbances explain. Either of two runs may win a race.
+var explained = regexp.MustCompile(errCrash.Error() + "|took this copy for dead|is running as|another change|runs another version|a standby does not change")
+
 func (h *history) run(ctx context.Context, pieces []*flow.Microflow, config engine.Config) {
 	_, err := engine.Run(ctx, pieces, config)
-	if h.deadline().Err() != nil {
-		h.t.Error("the run is stuck")
-	}
-	h.t.Log("the run ended with:", err)
-	h.saw("crashed", errors.Is(err, errCrash))
-	if err != nil && !errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), errCrash.Error()) &&
-		!regexp.MustCompile("took this copy for dead|is running as|another change|runs another version|a standby does not change").MatchString(err.Error()) { // either of two runs may win a race
-		h.t.Error(err)
+	story := h.note("a run in mode", config.Mode, "ended with:", err)
+	if h.saw("crashed", errors.Is(err, errCrash)); h.deadline().Err() != nil {
+		h.t.Error(story, "and was stuck")
+	} else if err != nil && !errors.Is(err, context.Canceled) && !explained.MatchString(err.Error()) {
+		h.t.Error(story)
 	}
 }
 
@@ -122,7 +132,7 @@ func (h *history) disturb() {
 	disk, crashable := h.store.(*crashableLog)
 	var others sync.WaitGroup
 	kind := h.choose("disturbance", "take-over", "crash", "stop", "power cut", "standby", "change")
-	switch h.t.Log("next:", kind); {
+	switch h.note("next:", kind); {
 	case kind == "power cut" && crashable:
 		handle.reached = func() {
 			handle.crash()

@@ -84,8 +84,9 @@ func (h *housekeeper) holdSources(positions []control.Position) {
 // trim leaves some slack for people who read a topic, and so that each trim is worth its cost.
 func (h *housekeeper) trim(needs control.Needs, positions []control.Position) error {
 	const mostKept, chunkBytes = 10_000, 256 << 10
-	streams := control.Written(positions)
+	streams := map[string]stream.Progress{}
 	for _, position := range positions {
+		maps.Copy(streams, position.Reads)
 		maps.Copy(streams, position.Journals)
 	}
 	for _, k := range h.keepers {

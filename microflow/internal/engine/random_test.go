@@ -41,6 +41,12 @@ func drawFlow(t *rapid.T) *randomFlow {
 			f.add(fmt.Sprint("out", i), "from: %s\nwrite_file: {path: out/%s.%s}", stream, stream, f.choose("format", "jsonl", "jsonl", "csv"))
 		}
 	}
+	// The order of arrival differs from run to run, but not between the two who read it.
+	if f.features["arrival merge"] = f.number("arrival", 0, 3) == 3; f.features["arrival merge"] {
+		f.add("v-arrival", "from: [s0, %s]\nmerge: arrival\nkey: []\nselect: [v]", f.streams[len(f.streams)-1])
+		f.add("arrived", "from: v-arrival\nwrite_file: {path: out/arrived}")
+		f.add("arrived-too", "from: v-arrival\nwrite_file: {path: out/arrived-too}")
+	}
 	return f
 }
 
@@ -168,6 +174,12 @@ func (f *randomFlow) text(name string, paced bool) string {
 	text, rate, most := "name: "+name+"\nvertices:\n"+f.vertices.String(), "1e9", 0
 	if paced {
 		rate, most = "1000", []int{0, 7, 7, 20}[f.number("sharding", 0, 3)]
+	}
+	// An idle vertex after the first source changes the index of all the others.
+	f.names = slices.DeleteFunc(f.names, func(name string) bool { return name == "idle" })
+	if paced && f.number("edit", 0, 2) == 2 {
+		text = strings.Replace(text, "vertices:\n", "vertices:\n  idle: {from: s0, filter: 'false'}\n", 1)
+		f.names = append(f.names, "idle")
 	}
 	for strings.Contains(text, "SHARDS") {
 		text = strings.Replace(text, "SHARDS", strconv.Itoa([]int{1, 1, 1, 1, 1, 2, 3, 4}[min(7, f.number("shards", 0, most))]), 1)

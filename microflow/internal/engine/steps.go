@@ -14,7 +14,7 @@ func (k *keeper) speak(step control.Step, v *view) (err error) {
 	case control.Revoke:
 		k.tell(carriesOn)
 	case control.Claim:
-		if m.Epoch = v.Epoch; k.self.Restored {
+		if m.Epoch, m.Restored = v.Epoch, k.self.Restored; m.Restored {
 			k.tell("takes over, since its owner has died or left")
 		}
 	case control.Follow:
