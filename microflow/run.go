@@ -117,8 +117,8 @@ func (o Options) config(ctx context.Context) (config engine.Config, err error) {
 	switch {
 	case (o.TakeOver || o.Standby || o.Shards != nil) && !config.Shared:
 		return config, ErrNeedsBrokers
-	case o.Standby && (o.TakeOver || o.Fresh):
-		return config, errors.New("a standby neither takes over nor starts over; choose one")
+	case o.Standby && o.TakeOver || o.Fresh && (o.Standby || o.TakeOver):
+		return config, errors.New("set only one of Fresh, TakeOver and Standby")
 	case min(o.StateMemory, o.BacklogLimit, o.RestoreRate, int64(o.CheckpointEvery)) < 0:
 		return config, errors.New("sizes and times must not be negative")
 	case o.TakeOver:

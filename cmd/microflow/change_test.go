@@ -127,6 +127,31 @@ func TestAFlowThatARecordStoppedCanBeRepaired(t *testing.T) {
 	e.expect(readFile(t, dir, "out.csv")+readFile(t, dir, "data/rejected", strings.Fields(readFile(t, dir, "flow.yaml"))[1]+".x.errors.jsonl"), "v\n6.0\n3.0\n", "in.csv:3")
 }
 
+func TestALostFileCanBeGivenUpAndAnOldOneIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	dir, _ := flowDir(t, `name: f
+vertices:
+  in: {read_file: {path: "-"}}
+  side: {read_file: {path: side.csv, rate: 1e-6}}
+  file: {from: in, write_file: {path: a.jsonl}}
+  out: {from: in, write_file: {path: "-"}}`)
+	e := editing{t, dir}
+	must(t, os.WriteFile(filepath.Join(dir, "side.csv"), []byte("x\n1\n2\n3\n"), 0o666))
+	e.run(`{"n":1}`+"\n", 1, syscall.SIGTERM)
+	must(t, os.Rename(filepath.Join(dir, "a.jsonl"), filepath.Join(dir, "b.jsonl")))
+	e.expect(e.command(statusFailed, "run", "flow.yaml", "--data-dir", "data"), "give the vertex another path")
+	e.edit("a.jsonl", "b.jsonl")
+	e.expect(e.command(statusFailed, "run", "flow.yaml", "--data-dir", "data"), "would replace what is in b.jsonl")
+
+	must(t, os.Rename(filepath.Join(dir, "side.csv"), filepath.Join(dir, "moved.csv")))
+	e.edit("b.jsonl", "c.jsonl", "side.csv", "moved.csv")
+	_, messages := e.run(`{"n":2}`+"\n", 1, syscall.SIGTERM, "--discard-state")
+	e.expect(messages, "keeps the state of in, out;", "standard input was read up to line 1")
+	if got := readFile(t, dir, "b.jsonl") + "|" + readFile(t, dir, "c.jsonl"); got != "{\"n\":1}\n|{\"n\":2}\n" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestStateIsListedShownExportedAndImported(t *testing.T) {
 	e := newEditing(t)
 	state := func(status int, args ...string) string {
@@ -145,6 +170,7 @@ func TestStateIsListedShownExportedAndImported(t *testing.T) {
 	e.command(statusUsage, "state", "list", "flow.yaml")
 	e.command(statusUsage, "state", "list", "flow.yaml", "--data-dir", "absent")
 
+	e.expect(state(statusFailed, "export", "flow.yaml"), "is not an export")
 	state(0, "export", "saved.jsonl")
 	saved := readFile(t, e.dir, "saved.jsonl")
 	e.run("4,a,8\n", 1, syscall.SIGTERM)
@@ -158,6 +184,9 @@ func TestStateIsListedShownExportedAndImported(t *testing.T) {
 	}
 	e.expect(state(0, "show", "sums", "a"), `"int_sum":13`)
 	e.expect(state(0, "import", "saved.jsonl", "--discard-state"), "the next run keeps the state of in, sums, out")
-	sums, _ := e.run("10,a,0\n", 3, syscall.SIGTERM, "--cut", "each")
+	sums, messages := e.run("10,a,0\n", 3, syscall.SIGTERM, "--cut", "each")
+	if strings.Contains(messages, "warning") {
+		t.Errorf("got %s", messages)
+	}
 	e.expect(sums, `{"k":"a","sum":5}`+"\n"+`{"k":"b","sum":2}`)
 }

@@ -46,6 +46,16 @@ func TestTheOldCopyCarriesOnIfTheNewcomerDies(t *testing.T) {
 	r.check(slices.Collect(maps.Values(running))...)
 }
 
+func TestAProcessSaysWhichOtherItWaitsFor(t *testing.T) {
+	r := newRig(t)
+	work := r.run("build/work", "--shard", "0")
+	work.awaitMessage("waiting for the micro-workflow that writes " + r.name + ".real, which has not been started")
+	work.awaitMessage("waiting for sums#1, which is not running; start work with --shard 1")
+	rest := []*process{r.run("build/read"), r.run("build/work", "--shard", "1"), r.run("build/write")}
+	r.flows()
+	r.check(append(rest, work)...)
+}
+
 func TestAStandbyTakesOverFromACopyThatDiesOrStops(t *testing.T) {
 	r := newRig(t)
 	running := r.runAll()

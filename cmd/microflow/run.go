@@ -35,6 +35,8 @@ func runCommand() *cobra.Command {
 				return err
 			} else if options.CheckpointEvery < time.Millisecond {
 				return errors.New("--checkpoint-every must be at least 1ms")
+			} else if options.Standby && options.TakeOver || options.Fresh && (options.Standby || options.TakeOver) {
+				return errors.New("give only one of --fresh, --take-over and --standby")
 			}
 			flow, err := load(args[0])
 			if err != nil {
@@ -58,9 +60,7 @@ func runCommand() *cobra.Command {
 	flags.Var(size{&options.StateMemory, "256MB"}, "state-memory", "keep about this much state in memory, and the rest on disk")
 	flags.Var(size{&options.BacklogLimit, "1GB"}, "backlog-limit", "make sources wait while a topic or a merge has this much unread")
 	flags.Var(size{&options.RestoreRate, ""}, "restore-rate", "read at most this much of a checkpoint in a second")
-	flags.DurationVar(&options.CheckpointEvery, "checkpoint-every", time.Second, "the `time` between checkpoints")
-	cmd.MarkFlagsMutuallyExclusive("standby", "take-over")
-	cmd.MarkFlagsMutuallyExclusive("standby", "fresh")
+	flags.DurationVar(&options.CheckpointEvery, "checkpoint-every", time.Second, "the `time` between checkpoints, such as 500ms or 10s")
 	kafka.add(cmd)
 	return cmd
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -56,7 +58,11 @@ func stateCommand() *cobra.Command {
 	add("import FLOW [FILE]", "Make an export, from a file or standard input, the state that the next run starts from", 1, 2, importState).
 		Flags().BoolVar(&options.DiscardState, "discard-state", false, "replace the state that the log has")
 	add("remove FLOW", "Forget a flow that is not running, and empty its topics", 1, 1, func(ctx context.Context, state *microflow.State, _ []string) error {
-		return state.Remove(ctx)
+		err := state.Remove(ctx)
+		if err == nil {
+			say("removed; the next run starts clean")
+		}
+		return err
 	})
 	return cmd
 }
@@ -108,6 +114,12 @@ func showState(ctx context.Context, state *microflow.State, args []string) error
 func exportState(ctx context.Context, state *microflow.State, args []string) error {
 	if len(args) == 0 || args[0] == "-" {
 		return state.Export(ctx, os.Stdout)
+	}
+	if earlier, err := os.Open(args[0]); err == nil {
+		start, _ := io.ReadAll(io.LimitReader(earlier, 64))
+		if earlier.Close(); len(start) > 0 && !bytes.HasPrefix(start, []byte(`{"microflow_state":`)) {
+			return fmt.Errorf("%s exists and is not an export; move it, or choose another name", args[0])
+		}
 	}
 	// An earlier export stays until the new one is whole.
 	file, err := os.CreateTemp(filepath.Dir(args[0]), ".export-")

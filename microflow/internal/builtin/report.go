@@ -155,7 +155,9 @@ func (p *reporter) warnOnce(c operator.Context, argument int, message string) {
 
 func (p *reporter) emit(c operator.Context, t *tally, start, end string, at int64) {
 	for i, had := range p.hadValue {
-		if !had {
+		// The summary may be from a checkpoint, and so show values that this run has not seen.
+		s := &t.summaries[i]
+		if p.hadValue[i] = had || s.numbers+s.truths > 0 || !s.first.value.IsNull(); !p.hadValue[i] {
 			p.warnOnce(c, i, "has been missing or null in every record so far; check its spelling")
 		}
 	}

@@ -26,7 +26,7 @@ func newCSVEncoder(delimiter byte) *csvEncoder {
 		for _, name := range s.Names() {
 			if e.header.Index(name) < 0 {
 				layout.err = fmt.Errorf("the field %q is not in the CSV's header, which came from the first record; "+
-					"give all records the same fields with select, or write JSON Lines", name)
+					"give all records the same fields with select, or write JSON Lines, or if the flow has been edited, give the sink a new path", name)
 				return layout
 			}
 		}

@@ -77,8 +77,8 @@ func openFileSink(ctx context.Context, env operator.Environment, path string, de
 }
 
 func (s *fileSink) errShort() error {
-	return fmt.Errorf("%s has lost some of the %d bytes that were written to it; put it back (copies of a micro-workflow must share its files), "+
-		"or give the vertex another path to go on in a new file, or to start over, run with --fresh", s.path, s.place.Offset)
+	return fmt.Errorf("%w: %s has less than the %d bytes that were written to it; put it back (copies of a micro-workflow must share its files), "+
+		"or give the vertex another path to go on in a new file, or to start over, run with --fresh", operator.ErrLost, s.path, s.place.Offset)
 }
 
 func (s *fileSink) Lead(_ context.Context, isNew bool) error {

@@ -78,7 +78,9 @@ func (s *fileSource) add(ctx context.Context, p *part, env *operator.Environment
 	case err != nil || stored.Stamp != "" && stored.Stamp == p.stamp():
 		return err
 	case p.path == operator.StandardStream:
-		p.live, p.taken = env.Stdin, stored
+		if p.live, p.taken = env.Stdin, stored; resumes {
+			env.Notify(fmt.Sprintf("standard input was read up to line %d, and what comes now is taken to follow that", stored.Line))
+		}
 	case p.stalls:
 		p.taken, p.live = stored, live.NewInput(func() (io.Reader, error) {
 			pipe, err := os.Open(p.path)

@@ -55,7 +55,7 @@ func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (opera
 		}
 		return nil, err
 	}
-	s.lag = newLagReport(client, in.group, in.topic, env.Kafka.Notify)
+	s.lag = newLagReport(client, in.group, in.topic, env.Notify)
 	return s, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
@@ -128,12 +127,17 @@ func (t *transactor) explain(err error) error {
 	for _, lost := range []error{
 		kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping, kerr.TransactionAbortable, kerr.UnknownProducerID,
 	} {
-		if errors.Is(err, lost) {
-			return fmt.Errorf("the transactional id %s: %w (%w)", t.owner, log.ErrFenced, err)
+		if errors.Is(err, lost) || kafka.IsOutage(err) {
+			return lostClaim{fmt.Errorf("a transaction of %s failed: %w", t.owner, err)}
 		}
 	}
 	return fmt.Errorf("topic %s: %w", t.topic, err)
 }
+
+// lostClaim is a log.ErrFenced in its own words.
+type lostClaim struct{ error }
+
+func (lostClaim) Is(target error) bool { return target == log.ErrFenced }
 
 func (t *transactor) commit(records []*kgo.Record, place sentPlace) error {
 	if err := t.client.BeginTransaction(); err != nil {
@@ -144,11 +148,10 @@ func (t *transactor) commit(records []*kgo.Record, place sentPlace) error {
 	}
 	// The count is tried again for as long as an outage lasts, as the records are.
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		var network net.Error
 		switch err := t.addCount(place); {
 		case err == nil:
 			return t.client.EndTransaction(t.ctx, kgo.TryCommit)
-		case !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) && !errors.As(err, &network):
+		case !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) && !kafka.IsOutage(err):
 			return err
 		}
 		select {

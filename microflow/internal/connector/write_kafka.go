@@ -71,7 +71,7 @@ func (s *kafkaSink) Lead(ctx context.Context, _ bool) (err error) {
 	}
 	if s.held.Series != s.place.Series {
 		if s.held = (sentPlace{}); s.place.Number > 0 {
-			s.env.Kafka.Notify(fmt.Sprintf("warning: the group %s has no count of the records sent, as after a week's pause; going on from the checkpoint, "+
+			s.env.Notify(fmt.Sprintf("warning: the group %s has no count of the records sent, as after a week's pause; going on from the checkpoint, "+
 				"which repeats its last moments if the run before was killed", s.out.owner))
 		}
 	}

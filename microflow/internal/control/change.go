@@ -20,30 +20,24 @@ type Change struct {
 func Compare(before, after *Plan) Change {
 	var c Change
 	earlier, later := before.Vertices(), after.Vertices()
-	old, paths := map[string]Vertex{}, map[string]string{}
+	old := map[string]Vertex{}
 	for _, v := range earlier {
-		if old[v.Name] = v; v.Sink && v.Path != "" && v.Path != "-" {
-			paths[v.Path] = v.Name
-		}
+		old[v.Name] = v
 	}
 	for _, v := range later {
 		was := old[v.Name]
 		delete(old, v.Name)
-		switch {
-		case v.State != "" && v.State == was.State:
+		if v.State != "" && v.State == was.State {
 			c.Kept = append(c.Kept, v.Name)
-		case v.State != "":
+		} else if v.State != "" {
 			c.Empty = append(c.Empty, v.Name)
-			if v.Sink && paths[v.Path] != "" {
-				c.lose(v.Name, "it would replace "+v.Path+", which "+paths[v.Path]+" has written")
-			}
-			fallthrough
+		}
+		switch {
+		case was.State == "" || was.State == v.State || was.Sink:
+		case was.Operator != v.Operator:
+			c.lose(v.Name, "it is no longer "+was.Operator)
 		default:
-			if was.State != "" && !was.Sink && was.Operator != v.Operator {
-				c.lose(v.Name, "it is no longer "+was.Operator)
-			} else if was.State != "" && !was.Sink {
-				c.lose(v.Name, "its key, or a setting that its state depends on, has changed")
-			}
+			c.lose(v.Name, "its key, or a setting that its state depends on, has changed")
 		}
 		dropped := slices.ContainsFunc(was.Merges, func(input string) bool { return !slices.Contains(v.Merges, input) })
 		if was.ByArrival == v.ByArrival && was.Merges != nil && !dropped {

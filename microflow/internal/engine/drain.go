@@ -1,18 +1,24 @@
 package engine
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
 )
 
 // drain returns once a generation is over. Its running units drain by themselves.
 // This run drains the others, from the files that the control topic keeps.
-func (j *joiner) drain(generation uint64, plan *control.Plan) error {
+func (j *joiner) drain(generation uint64, plan *control.Plan, kept []string) error {
 	if err := j.Log.Create(j.stop, plan.Topics()...); err != nil { // it also opens those of an embedded log
 		return err
 	}
@@ -37,11 +43,16 @@ func (j *joiner) drain(generation uint64, plan *control.Plan) error {
 			if v.OnError == flow.OnErrorStop { // the record that stopped the flow must not also stop its repair
 				v.OnError = flow.OnErrorReport
 			}
+			if v.OpenSink != nil && !slices.Contains(kept, v.Name) {
+				j.allowLoss(v)
+			}
 		}
 		units = append(units, unitsOf(m)...)
 	}
 	if j.Notify("the flow has changed; draining its earlier generation"); others != nil {
-		j.Notify(fmt.Sprintf("if the earlier %s is not running, start its old file, or the new micro-workflow that has its files", strings.Join(others, " or ")))
+		defer time.AfterFunc(overdueAfter, func() {
+			j.Notify(fmt.Sprintf("still draining; if the earlier %s is not running, start its old file", strings.Join(others, " or ")))
+		}).Stop()
 	}
 	if _, err := j.newCrew(generation, units, control.Relief).work(); err != nil {
 		return errUndrained(err)
@@ -51,9 +62,36 @@ func (j *joiner) drain(generation uint64, plan *control.Plan) error {
 	})
 }
 
+// allowLoss lets a sink that is being given up drain though its file is lost.
+func (j *joiner) allowLoss(v *flow.Vertex) {
+	open := v.OpenSink
+	v.OpenSink = func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
+		sink, err := open(ctx, env)
+		if !errors.Is(err, operator.ErrLost) {
+			return sink, err
+		}
+		j.Notify(fmt.Sprintf("warning: the earlier file of %q is lost, and with it any records that the drain still had for it", v.Name))
+		return lostSink{env.Places[""]}, nil
+	}
+}
+
+type lostSink struct{ place json.RawMessage }
+
+func (lostSink) Lead(context.Context, bool) error { return nil }
+func (lostSink) Behind() bool                     { return false }
+func (lostSink) Write(*record.Record) error       { return nil }
+func (lostSink) Flush() error                     { return nil }
+func (lostSink) End() error                       { return nil }
+func (lostSink) Close() error                     { return nil }
+
+func (s lostSink) Place() (any, func(context.Context) error) {
+	return s.place, func(context.Context) error { return nil }
+}
+
 func errUndrained(cause error) error {
 	// The cause is not wrapped, since mistakes in the earlier file are not those of the present one.
-	return fmt.Errorf("the flow's earlier generation must drain before it changes, and cannot: %s; correct that, or to start over, run with --fresh", cause.Error())
+	text, _, _ := strings.Cut(cause.Error(), ", or to start over")
+	return fmt.Errorf("the flow's earlier generation must drain before it changes, and cannot: %s; if that cannot be mended, run with --fresh", text)
 }
 
 // reachesFilesOf reports whether the files of an earlier micro-workflow can be taken to be on this machine.

@@ -132,6 +132,9 @@ func (p *piece) takeWhole(f *feed, d *delivery) bool {
 	switch {
 	case !p.flowing:
 		return p.target != nil && !p.leading && p.replay(f, d)
+	case d.last && d.err != nil && f.source != nil && !p.stopping && p.drain.Load() != nil && p.holds(f):
+		p.holding = true // it has halted before the error
+		return false
 	case d.last:
 		if f.finished, p.running = true, p.running-1; f.source != nil {
 			p.runningSources--

@@ -19,6 +19,7 @@ type housekeeper struct {
 	trimmed map[string]int64
 	warned  bool
 	told    time.Time
+	absence absence
 }
 
 func newHousekeeper(c *crew) *housekeeper { return &housekeeper{crew: c, trimmed: map[string]int64{}} }
@@ -51,7 +52,9 @@ func (h *housekeeper) tidy() error {
 	h.control.View(func(f *control.Flow) {
 		if g := f.Current; g != nil && g.ID == h.generation {
 			needs, positions = g.Needs(), g.Positions()
-			h.holdSources(h.readable(g, positions))
+			if h.holdSources(h.readable(g, positions)); h.Shared && f.Next == nil {
+				h.absence.watch(h.crew, g)
+			}
 		}
 	})
 	return cmp.Or(h.trim(needs, positions), sweep(h.ctx, h.Log, h.control))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -62,8 +61,8 @@ func (j *joiner) approach(f *control.Flow) (generation uint64, next func() error
 	case j.Fresh && g.ID != j.id && (f.Next != nil || !j.isUntouched(g)):
 		return 0, j.whenIdle(g, j.send(control.Begin, g.ID))
 	case f.Next != nil && f.Next.Plan.Is(j.plan):
-		old, plan := g.ID, g.Plan
-		return 0, func() error { return j.drain(old, plan) }
+		old, plan, kept := g.ID, g.Plan, control.Compare(g.Plan, f.Next.Plan).Kept
+		return 0, func() error { return j.drain(old, plan, kept) }
 	case !g.Plan.Is(j.plan) || f.Next != nil && j.plan.Complete() && j.Mode != control.Standby:
 		return 0, j.whenIdle(g, j.change(f))
 	case !g.Plan.Includes(j.plan):
@@ -74,7 +73,6 @@ func (j *joiner) approach(f *control.Flow) (generation uint64, next func() error
 
 func (j *joiner) send(kind control.Kind, generation uint64) func() error {
 	return func() error {
-		j.proposed = j.proposed || kind == control.Propose
 		return j.control.Send(j.stop, control.Message{Kind: kind, Generation: generation, New: j.id, Plan: j.plan})
 	}
 }
@@ -97,46 +95,12 @@ func (j *joiner) whenIdle(g *control.Generation, next func() error) func() error
 	case !known:
 		return nil
 	case j.Fresh:
-		return refusal("the flow is running as %s; stop it before you start over, or add --take-over", control.Describe(owner))
+		return refusal("the flow is running as %s; stop all its processes before you start over", control.Describe(owner))
 	case j.Mode == control.Standby:
 		return refusal("%s runs another version or cut of the flow, and a standby must have the same; give it the files that the others run", control.Describe(owner))
 	default:
 		return refusal("%s runs another version or cut of the flow; to change to this one, add --take-over", control.Describe(owner))
 	}
-}
-
-// change returns the next step towards a generation of the plan. The flow runs on until all the new micro-workflows are known.
-func (j *joiner) change(f *control.Flow) func() error {
-	g, basis := f.Current, f.Current.Basis()
-	switch {
-	case j.Mode == control.Standby:
-		return refusal("the log holds another version or cut of the flow, and a standby does not change it; start the others first")
-	case basis != nil && !basis.Plan.Complete():
-		return refusal("only %d of the flow's %d earlier micro-workflows have ever run, so it cannot be drained; run the others once, or to start over, run with --fresh",
-			len(basis.Plan.Microflows), basis.Plan.Size)
-	case !f.Proposed.Includes(j.plan) && j.proposed:
-		return refusal("another change of the flow has been proposed meanwhile; start the files of one refactor only")
-	case !f.Proposed.Includes(j.plan):
-		return j.send(control.Propose, g.ID)
-	case !f.Proposed.Complete() && !j.Shared:
-		return refusal("the flow has changed, and its new micro-workflows must start together, which on an embedded log they cannot; run the whole flow, or to start over, run with --fresh")
-	case !f.Proposed.Complete():
-		news := fmt.Sprintf("the flow has changed; waiting for all its %d micro-workflows to be started (%d so far)", f.Proposed.Size, len(f.Proposed.Microflows))
-		if news == j.told {
-			return nil
-		}
-		return func() error {
-			j.told = news
-			j.Notify(news)
-			return nil
-		}
-	case basis == nil || j.DiscardState:
-	default:
-		if losses := control.Compare(basis.Plan, f.Proposed).Losses; losses != nil {
-			return refusal("this change would discard the state of %s; nothing has been changed; to go ahead, add --discard-state", strings.Join(losses, ", "))
-		}
-	}
-	return j.send(control.Accept, g.ID)
 }
 
 // enter checks the run against a generation of its plan, and says what it takes on.

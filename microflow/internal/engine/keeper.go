@@ -51,7 +51,11 @@ func (k *keeper) run() (err error) {
 		if err != nil {
 			return err
 		} else if v.superseded {
-			k.leave("has drained, and leaves the flow to its next generation")
+			if k.self.Led {
+				k.leave("has drained, and leaves the flow to its next generation")
+			} else {
+				k.leave("is of no further use, since the flow has changed; start any standby again from the new files")
+			}
 			return nil
 		}
 		if done, err = k.turn(&v); err != nil {

@@ -19,7 +19,7 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 	environment := func(vertex string) operator.Environment {
 		places := map[string]json.RawMessage{}
 		maps.Copy(places, p.notes[tableName(vertex, tablePlace)])
-		return operator.Environment{Stdout: c.Stdout, Kafka: c.Kafka, Kept: c.Kept, Generation: cmp.Or(c.generation, rand.Uint64()), Places: places, Owns: owns}
+		return operator.Environment{Stdout: c.Stdout, Kafka: c.Kafka, Notify: c.Notify, Kept: c.Kept, Generation: cmp.Or(c.generation, rand.Uint64()), Places: places, Owns: owns}
 	}
 	for _, f := range p.topics {
 		reader, err := stream.NewReader(p.stop, c.topic(f.topic), f.at, c.written[f.topic].Number)
@@ -66,7 +66,11 @@ func (p *piece) openSource(f *feed, env operator.Environment, from *control.Posi
 		f.ctx = p.live
 	}
 	if !f.source.Live || !p.crew.Kept {
-		return s.open()
+		if err = s.open(); err != nil && p.crew.mode == control.Relief { // a drain may not have to read it
+			failure := err
+			f.read, err = func() error { return failure }, nil
+		}
+		return err
 	}
 	f.topic = p.Flow.JournalTopic(f.source.Vertex)
 	if f.journal, err = p.openJournal(f.topic, from); err == nil {

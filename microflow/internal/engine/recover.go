@@ -18,8 +18,15 @@ type fatal struct{ error }
 // recoverFrom returns nil if an error came only from this copy being out of date.
 func (k *keeper) recoverFrom(cause error) error {
 	const patience, mostRestores = 2 * time.Second, 5
-	ctx, cancel := context.WithTimeout(k.crew.ctx, patience)
-	defer cancel()
+	if k.piece != nil && k.piece.ctx.Err() != nil && errors.Is(cause, context.Canceled) {
+		cause = context.Cause(k.piece.ctx)
+	}
+	ctx := k.crew.ctx
+	if !errors.Is(cause, log.ErrFenced) { // only what a restore can mend is worth waiting out an outage for
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
 	if errors.As(cause, &fatal{}) || k.send(ctx, control.Message{Kind: control.Alive}) != nil {
 		return cause
 	}

@@ -147,7 +147,9 @@ func (s *Stored) whenIdle(ctx context.Context) (generation uint64, err error) {
 // Remove forgets the flow, and empties its topics.
 func (s *Stored) Remove(ctx context.Context) error {
 	generation, err := s.whenIdle(ctx)
-	if err == nil {
+	if err == nil && generation == 0 {
+		_, err = s.basis()
+	} else if err == nil {
 		err = s.control.Send(ctx, control.Message{Kind: control.Remove, Generation: generation})
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 
 	"github.com/microflow/microflow/microflow/internal/log/kafka"
@@ -87,14 +88,19 @@ type Sink interface {
 	io.Closer
 }
 
+// ErrLost says that a sink's destination lacks some of what was written to it.
+var ErrLost = errors.New("output is lost")
+
 // Environment is what the run offers to a source or a sink.
 type Environment struct {
 	// Stdin stops waiting when the source is told to stop.
 	Stdin io.Reader
 	// Stdout takes whole lines, and is safe for concurrent use.
 	Stdout io.Writer
-	// Kafka says how to reach the run's brokers, if it has any, and whom to notify.
+	// Kafka says how to reach the run's brokers, if it has any.
 	Kafka kafka.Config
+	// Notify tells the user something at once.
+	Notify func(string)
 
 	// Kept says that a later run may resume from this one's places.
 	Kept bool

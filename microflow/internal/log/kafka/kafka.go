@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -143,6 +144,23 @@ func Retry(ctx context.Context, mayPass func(error) bool, request func(context.C
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+	}
+}
+
+// IsOutage reports whether an error says only that a broker could not be reached.
+func IsOutage(err error) bool {
+	var network net.Error
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, kerr.LeaderNotAvailable) || errors.Is(err, kerr.NotLeaderForPartition) || errors.Is(err, kerr.CoordinatorNotAvailable)
+}
+
+// outlast is Retry for a log that has been reached before, and so is waited for however long it is lost.
+func outlast(ctx context.Context, request func(context.Context) error) error {
+	for {
+		err := Retry(ctx, func(err error) bool { return kerr.IsRetriable(err) || IsOutage(err) }, request)
+		if !IsOutage(err) || ctx.Err() != nil {
+			return err
 		}
 	}
 }

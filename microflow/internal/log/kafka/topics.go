@@ -65,7 +65,7 @@ func (l *Log) create(ctx context.Context, partitions int, topics []string) error
 
 // Bounds implements log.Log.
 func (l *Log) Bounds(ctx context.Context, topic string) (first, next int64, err error) {
-	err = Retry(ctx, kerr.IsRetriable, func(ctx context.Context) (err error) {
+	err = outlast(ctx, func(ctx context.Context) (err error) {
 		if first, err = l.listOffset(ctx, topic, -2); err == nil {
 			next, err = l.listOffset(ctx, topic, -1)
 		}
@@ -98,7 +98,7 @@ func (l *Log) Trim(ctx context.Context, name string, before int64) error {
 	var offsets kadm.Offsets
 	topic, partition := log.SplitPartition(name)
 	offsets.AddOffset(topic, partition, before, -1)
-	return Retry(ctx, kerr.IsRetriable, func(ctx context.Context) error {
+	return outlast(ctx, func(ctx context.Context) error {
 		responses, err := l.admin.DeleteRecords(ctx, offsets)
 		return cmp.Or(err, responses.Error())
 	})

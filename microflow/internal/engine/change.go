@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/operator"
+)
+
+// change returns the next step towards a generation of the plan. The flow runs on until all the new micro-workflows are known.
+func (j *joiner) change(f *control.Flow) func() error {
+	g, basis := f.Current, f.Current.Basis()
+	var before *control.Plan
+	if basis != nil {
+		before = basis.Plan
+	}
+	switch {
+	case j.Mode == control.Standby:
+		return refusal("the log holds another version or cut of the flow, and a standby does not change it; start the others first")
+	case basis != nil && !basis.Plan.Complete():
+		return refusal("only %d of the flow's %d earlier micro-workflows have ever run, so it cannot be drained; run the others once, or to start over, run with --fresh",
+			len(basis.Plan.Microflows), basis.Plan.Size)
+	case !f.Proposed.Includes(j.plan) && j.proposed:
+		return refusal("another change of the flow has been proposed meanwhile; start the files of one refactor only")
+	case !f.Proposed.Includes(j.plan):
+		return j.unlessReplacing(before, func() error {
+			j.proposed = true
+			return j.send(control.Propose, g.ID)()
+		})
+	case !f.Proposed.Complete() && !j.Shared:
+		return refusal("the flow has changed, and its new micro-workflows must start together, which on an embedded log they cannot; run the whole flow, or to start over, run with --fresh")
+	case !f.Proposed.Complete():
+		news := fmt.Sprintf("the flow has changed; waiting for all its %d micro-workflows to be started (so far: %s)",
+			f.Proposed.Size, strings.Join(slices.Sorted(maps.Keys(f.Proposed.Microflows)), ", "))
+		if news == j.told {
+			return nil
+		}
+		return func() error {
+			j.told = news
+			j.Notify(news)
+			return nil
+		}
+	case basis == nil || j.DiscardState:
+	default:
+		if losses := control.Compare(basis.Plan, f.Proposed).Losses; losses != nil {
+			return refusal("this change would discard the state of %s; nothing has been changed; to go ahead, add --discard-state", strings.Join(losses, ", "))
+		}
+	}
+	return j.unlessReplacing(before, j.send(control.Accept, g.ID))
+}
+
+// unlessReplacing refuses a change in which a sink starts anew in a file that has something. Only this process can see its files.
+func (j *joiner) unlessReplacing(before *control.Plan, next func() error) func() error {
+	if before == nil || j.DiscardState {
+		return next
+	}
+	starting := control.Compare(before, j.plan).Empty
+	for _, m := range j.microflows {
+		for _, v := range m.Vertices {
+			if v.OpenSink == nil || v.Path == operator.StandardStream || !slices.Contains(starting, v.Name) {
+				continue
+			} else if info, err := os.Stat(v.Path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+				return refusal("%q is new, or has a new path or format, and would replace what is in %s; nothing has been changed; "+
+					"move that file away or choose another path, or to replace it, add --discard-state", v.Name, v.Path)
+			}
+		}
+	}
+	return next
+}
