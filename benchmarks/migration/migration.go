@@ -45,8 +45,8 @@ var scenarios = []scenario{
 
 func migration(b bench) (err error) {
 	fmt.Printf("migration: %d records/s, restore at %d MB/s, medians of %d (least–most), %d cores\n", migrationRate, restoreRate>>20, b.runs, runtime.NumCPU())
-	const row = "%-9s %-17s %-11s %-10s %-24s %-24s %s\n"
-	fmt.Printf(row, "STATE", "MOVED", "RESTORED", "TAKES", "LONGEST GAP, UNDISTURBED", "LONGEST GAP, MIGRATING", "MORE")
+	const row = "%-9s %-17s %-11s %-10s %-25s %-24s %-10s %s\n"
+	fmt.Printf(row, "STATE", "MOVED", "RESTORED", "TAKES", "LONGEST GAP, UNDISTURBED", "LONGEST GAP, MIGRATING", "MORE", "AT THE HAND-OVER")
 	for size := range strings.SplitSeq(b.sizes, ",") {
 		megabytes, err := strconv.ParseInt(size, 10, 64)
 		if err != nil || megabytes < 1 {
@@ -64,7 +64,7 @@ func migration(b bench) (err error) {
 				return err
 			}
 			fmt.Printf(row, size+" MB", s.name, fmt.Sprintf("%.0f MB", median(r.restored)), fmt.Sprintf("%.1f s", median(r.seconds)),
-				milliseconds(r.calm), milliseconds(r.moving), fmt.Sprintf("%+.1f ms", median(r.moving)-median(r.calm)))
+				milliseconds(r.calm), milliseconds(r.moving), fmt.Sprintf("%+.1f ms", median(r.moving)-median(r.calm)), milliseconds(r.handover))
 		}
 		if err := m.withState(func(s *microflow.State) error { return s.Remove(context.Background()) }); err != nil {
 			return err
@@ -123,7 +123,7 @@ func (m *migrator) withState(use func(*microflow.State) error) error {
 }
 
 // gaps has a value for each run. Gaps are in milliseconds.
-type gaps struct{ calm, moving, seconds, restored []float64 }
+type gaps struct{ calm, moving, handover, seconds, restored []float64 }
 
 func (m *migrator) run(s scenario) (r gaps, err error) {
 	plan, err := m.plan(s, migrationRate)
@@ -162,12 +162,14 @@ func (m *migrator) run(s scenario) (r gaps, err error) {
 		}
 		began := time.Now()
 		moving, err := o.during(func() error {
+			old := moved
 			newcomer, err := m.start("moved", "take-over")
 			if err == nil {
 				moved, err = newcomer, moved.wait()
 			}
 			r.seconds = append(r.seconds, time.Since(began).Seconds())
 			time.Sleep(2 * time.Second) // for the newcomer's first checkpoint
+			r.handover = append(r.handover, o.around(old.relieved))
 			return err
 		})
 		length := time.Since(began)

@@ -26,7 +26,11 @@ type observer struct {
 	last    time.Time
 	longest time.Duration
 	err     error
+	// waits has the gaps since take that are longer than the source's own.
+	waits []wait
 }
+
+type wait struct{ from, to time.Time }
 
 func observe(brokers, topic string, keys int64, repeats bool) (*observer, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.ConsumeTopics(topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
@@ -66,6 +70,9 @@ func (o *observer) see(row, count int64, now time.Time) error {
 	if !o.last.IsZero() {
 		o.longest = max(o.longest, now.Sub(o.last))
 	}
+	if now.Sub(o.last) > 2*time.Millisecond {
+		o.waits = append(o.waits, wait{o.last, now})
+	}
 	o.next, o.last = row+1, now
 	return nil
 }
@@ -74,8 +81,21 @@ func (o *observer) see(row, count int64, now time.Time) error {
 func (o *observer) take() (longest time.Duration, rows int64, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	longest, o.longest = max(o.longest, time.Since(o.last)), 0
+	longest, o.longest, o.waits = max(o.longest, time.Since(o.last)), 0, nil
 	return longest, o.next, o.err
+}
+
+// around returns the longest gap since take, in milliseconds, that comes within a tenth of a second of a moment.
+func (o *observer) around(moment time.Time) (longest float64) {
+	const reach = 100 * time.Millisecond
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, w := range o.waits {
+		if w.to.After(moment.Add(-reach)) && w.from.Before(moment.Add(reach)) {
+			longest = max(longest, w.to.Sub(w.from).Seconds()*1000)
+		}
+	}
+	return longest
 }
 
 func (o *observer) close() {

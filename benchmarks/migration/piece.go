@@ -19,12 +19,22 @@ import (
 type piece struct {
 	*exec.Cmd
 	messages bytes.Buffer
+	// relieved is when it said that it had been taken over.
+	relieved time.Time
+}
+
+// Write is its standard error.
+func (p *piece) Write(text []byte) (int, error) {
+	if bytes.Contains(text, []byte("has been taken over")) {
+		p.relieved = time.Now()
+	}
+	return p.messages.Write(text)
 }
 
 func (m *migrator) start(name, how string) (*piece, error) {
 	self, err := os.Executable()
 	p := &piece{Cmd: exec.Command(self, "piece", filepath.Join(m.dir, name+".yaml"), m.brokers, how)}
-	p.Stderr = &p.messages
+	p.Stderr = p
 	return p, cmp.Or(err, p.Start())
 }
 
@@ -51,7 +61,7 @@ func runPiece(file, brokers string, takeOver bool) error {
 	if err != nil {
 		return err
 	}
-	options := microflow.Options{Brokers: []string{brokers}, Notify: func(news string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.StampMilli), news) }}
+	options := microflow.Options{Brokers: []string{brokers}, Notify: func(news string) { fmt.Fprintln(os.Stderr, news) }}
 	if takeOver {
 		options.TakeOver, options.RestoreRate = true, restoreRate
 	}

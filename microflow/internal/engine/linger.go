@@ -11,6 +11,7 @@ import (
 // If it fails before that, this copy has to carry on, and so takes the unit back.
 func (k *keeper) linger(successor string) (done bool, err error) {
 	wanted, client := k.watch.wanted, k.crew.control
+	k.tell("has been taken over by " + control.Describe(successor))
 	if err := k.drop(); err != nil {
 		return true, err
 	}
@@ -38,7 +39,7 @@ func (k *keeper) linger(successor string) (done bool, err error) {
 			return false, err
 		}
 	}
-	k.leave("has been taken over by " + control.Describe(successor))
+	k.crew.relieved.Store(true)
 	return true, k.unlessStopped(err)
 }
 
