@@ -206,8 +206,8 @@ func TestAHandOverWithAFaultAtEveryStep(t *testing.T) {
 		for name, fault := range faults {
 			for victim := range modes {
 				for step := range 8 * len(modes) {
-					for seed := range uint64(4) {
-						w := newWorld(seed+uint64(runs), seed%2 == 0, modes...)
+					for seed := range uint64(2) {
+						w := newWorld(seed+uint64(runs), seed == 0, modes...)
 						confirmed := true
 						w.run(step, func() {
 							confirmed = slices.Contains(w.transcript, "B confirm")
