@@ -27,6 +27,14 @@ type Flow struct {
 	Copies    map[string]Copy `json:"copies,omitempty"`
 }
 
+// Generation returns the current generation if it has this ID, or else nil.
+func (f *Flow) Generation(id uint64) *Generation {
+	if f.Current == nil || f.Current.ID != id {
+		return nil
+	}
+	return f.Current
+}
+
 // Copy is the latest message of one run.
 type Copy struct {
 	Offset int64  `json:"offset"`

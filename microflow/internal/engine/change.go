@@ -13,17 +13,17 @@ import (
 
 // change returns the next step towards a generation of the plan. The flow runs on until all the new micro-workflows are known.
 func (j *joiner) change(f *control.Flow) func() error {
-	g, basis := f.Current, f.Current.Basis()
+	g := f.Current
 	var before *control.Plan
-	if basis != nil {
+	if basis := g.Basis(); basis != nil {
 		before = basis.Plan
 	}
 	switch {
 	case j.Mode == control.Standby:
 		return refusal("the log holds another version or cut of the flow, and a standby does not change it; start the others first")
-	case basis != nil && !basis.Plan.Complete():
+	case before != nil && !before.Complete():
 		return refusal("only %d of the flow's %d earlier micro-workflows have ever run, so it cannot be drained; run the others once, or to start over, run with --fresh",
-			len(basis.Plan.Microflows), basis.Plan.Size)
+			len(before.Microflows), before.Size)
 	case !f.Proposed.Includes(j.plan) && j.proposed:
 		return refusal("another change of the flow has been proposed meanwhile; start the files of one refactor only")
 	case !f.Proposed.Includes(j.plan):
@@ -44,9 +44,8 @@ func (j *joiner) change(f *control.Flow) func() error {
 			j.Notify(news)
 			return nil
 		}
-	case basis == nil || j.DiscardState:
-	default:
-		if losses := control.Compare(basis.Plan, f.Proposed).Losses; losses != nil {
+	case before != nil && !j.DiscardState:
+		if losses := control.Compare(before, f.Proposed).Losses; losses != nil {
 			return refusal("this change would discard the state of %s; nothing has been changed; to go ahead, add --discard-state", strings.Join(losses, ", "))
 		}
 	}

@@ -44,8 +44,8 @@ func (r *run) newCrew(generation uint64, units []unit, mode control.Mode) *crew 
 	c.budget = int(min(r.StateMemory/int64(max(1, stateful)), math.MaxInt))
 	if r.control != nil {
 		r.control.View(func(f *control.Flow) {
-			if f.Current != nil && f.Current.ID == generation {
-				c.written = control.Written(f.Current.Positions())
+			if g := f.Generation(generation); g != nil {
+				c.written = control.Written(g.Positions())
 			}
 		})
 	}

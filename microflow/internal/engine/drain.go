@@ -58,7 +58,7 @@ func (j *joiner) drain(generation uint64, plan *control.Plan, kept []string) err
 		return errUndrained(err)
 	}
 	return j.control.Await(j.stop, func(f *control.Flow) bool {
-		return f.Current == nil || f.Current.ID != generation || f.Next == nil || !f.Next.Plan.Is(j.plan)
+		return f.Generation(generation) == nil || f.Next == nil || !f.Next.Plan.Is(j.plan)
 	})
 }
 

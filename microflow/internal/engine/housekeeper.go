@@ -50,7 +50,7 @@ func (h *housekeeper) tidy() error {
 		return h.trim(needs, positions)
 	}
 	h.control.View(func(f *control.Flow) {
-		if g := f.Current; g != nil && g.ID == h.generation {
+		if g := f.Generation(h.generation); g != nil {
 			needs, positions = g.Needs(), g.Positions()
 			if h.holdSources(h.readable(g, positions)); h.Shared && f.Next == nil {
 				h.absence.watch(h.crew, g)

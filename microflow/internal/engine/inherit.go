@@ -26,16 +26,7 @@ type heir struct {
 }
 
 // inherit loads the state that the unit takes on from the generation before.
-func (k *keeper) inherit(ctx context.Context, origin *control.Generation, p *piece) error {
-	var plan *control.Plan
-	k.crew.control.View(func(f *control.Flow) {
-		if f.Current != nil && f.Current.ID == k.crew.generation {
-			plan = f.Current.Plan
-		}
-	})
-	if plan == nil {
-		return errStartedOver
-	}
+func (k *keeper) inherit(ctx context.Context, origin *control.Generation, plan *control.Plan, p *piece) error {
 	h := newHeir(k.unit, origin.Plan, plan)
 	if err := k.crew.Log.Create(ctx, origin.StateTopics()...); err != nil { // it also opens those of an embedded log
 		return err

@@ -21,8 +21,8 @@ func (k *keeper) linger(successor string) (done bool, err error) {
 	defer cancel()
 	defer context.AfterFunc(k.crew.ctx, cancel)()
 	err = client.Await(ctx, func(f *control.Flow) bool {
-		g := f.Current
-		if g == nil || g.ID != k.crew.generation || !slices.ContainsFunc(wanted, func(name string) bool {
+		g := f.Generation(k.crew.generation)
+		if g == nil || !slices.ContainsFunc(wanted, func(name string) bool {
 			return g.Units[name].Owner == k.self.ID || g.Units[name].Giver == k.self.ID
 		}) {
 			return true

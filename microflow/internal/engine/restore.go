@@ -36,7 +36,7 @@ func (k *keeper) restore(v *view) error {
 		if v.origin == nil {
 			return nil
 		}
-		return k.inherit(ctx, v.origin, p)
+		return k.inherit(ctx, v.origin, v.plan, p)
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 type sourceReader struct {
 	*feed
 	env operator.Environment
-	// source is nil for a journaled one until it is this copy's turn to read it.
+	// opened is nil for a journaled source until it is this copy's turn to read it.
 	opened  operator.Source
 	entry   []byte
 	decoder record.Decoder

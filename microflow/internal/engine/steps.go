@@ -24,8 +24,8 @@ func (k *keeper) speak(step control.Step, v *view) (err error) {
 		m.Position, err = k.durablePosition()
 		k.watch.granted = time.Now()
 		k.crew.control.View(func(f *control.Flow) {
-			if f.Current != nil && f.Current.ID == k.crew.generation {
-				k.watch.wanted = f.Current.Wanted(step.Other, k.self.ID)
+			if g := f.Generation(k.crew.generation); g != nil {
+				k.watch.wanted = g.Wanted(step.Other, k.self.ID)
 			}
 		})
 	case control.Confirm:

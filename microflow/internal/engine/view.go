@@ -13,6 +13,7 @@ import (
 // view is what the control topic says of the unit.
 type view struct {
 	*control.Unit
+	plan   *control.Plan
 	origin *control.Generation
 	// drain is set while the generation drains.
 	drain *control.Drain
@@ -27,14 +28,15 @@ var errStartedOver = errors.New("the flow has been started over or removed by an
 func (k *keeper) look() (v view, err error) {
 	client := k.crew.control
 	v.changed = client.View(func(f *control.Flow) {
-		g := f.Current
-		if g == nil || g.ID != k.crew.generation {
-			if v.superseded = g != nil && g.Changed || k.self.Mode == control.Relief; !v.superseded {
+		g := f.Generation(k.crew.generation)
+		if g == nil {
+			if v.superseded = f.Current != nil && f.Current.Changed || k.self.Mode == control.Relief; !v.superseded {
 				err = errStartedOver
 			}
 			return
 		}
-		v.Unit, v.origin, v.dead, v.heard = g.Units[k.name].Clone(), g.Origin, map[string]bool{}, map[string]bool{}
+		v.Unit, v.plan, v.origin = g.Units[k.name].Clone(), g.Plan, g.Origin
+		v.dead, v.heard = map[string]bool{}, map[string]bool{}
 		for _, id := range append(slices.Collect(maps.Keys(v.Followers)), v.Owner, v.Giver) {
 			v.dead[id], v.heard[id] = client.Dead(id), client.Heard(id)
 		}
