@@ -32,7 +32,7 @@ type Log interface {
 	Bounds(ctx context.Context, topic string) (first, next int64, err error)
 	// Read opens a cursor at an offset.
 	Read(topic string, offset int64) (Cursor, error)
-	// Trim drops the entries before an offset.
+	// Trim drops the entries before an offset. It is no error if they are gone already.
 	Trim(ctx context.Context, topic string, before int64) error
 	io.Closer
 }

@@ -98,8 +98,14 @@ func (l *Log) Trim(ctx context.Context, name string, before int64) error {
 	var offsets kadm.Offsets
 	topic, partition := log.SplitPartition(name)
 	offsets.AddOffset(topic, partition, before, -1)
-	return outlast(ctx, func(ctx context.Context) error {
+	err := outlast(ctx, func(ctx context.Context) error {
 		responses, err := l.admin.DeleteRecords(ctx, offsets)
 		return cmp.Or(err, responses.Error())
 	})
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		if first, _, unknown := l.Bounds(ctx, name); unknown == nil && before <= first {
+			return nil
+		}
+	}
+	return err
 }

@@ -189,6 +189,7 @@ func partitionsAreApart(f *fixture) {
 func trims(f *fixture) {
 	f.fill(f.topic, 0, 100)
 	f.must(f.log.Trim(f.Context(), f.topic, 40))
+	f.must(f.log.Trim(f.Context(), f.topic, 30)) // another copy may have got further
 	f.expectBounds(40, 100)
 	f.expect(f.cursor(f.topic, 40), 40, 100)
 	if _, err := f.cursor(f.topic, 39).Next(f.Context()); !errors.Is(err, log.ErrMissing) {
