@@ -20,9 +20,10 @@ type Problems = settings.Problems
 type Flow struct{ model *flow.Flow }
 
 // Load reads and checks a flow file, or the file of one micro-workflow. The
-// flow may use the given operators besides those that are built in.
+// flow may use the given operators besides those that are built in. One with the
+// name of a built-in replaces it, so a release that adds operators breaks no program.
 func Load(path string, operators ...Operator) (*Flow, error) {
-	specs := flow.Operators()
+	var specs []operator.Spec
 	for _, added := range operators {
 		if err := settings.CheckName("an operator", added.spec.Name); err != nil {
 			return nil, err
@@ -31,6 +32,11 @@ func Load(path string, operators ...Operator) (*Flow, error) {
 			return nil, fmt.Errorf("the name %q is taken; give the operator another", added.spec.Name)
 		}
 		specs = append(specs, added.spec)
+	}
+	for _, builtIn := range flow.Operators() {
+		if !slices.ContainsFunc(operators, func(added Operator) bool { return added.spec.Name == builtIn.Name }) {
+			specs = append(specs, builtIn)
+		}
 	}
 	model, err := flow.Load(path, specs)
 	if err != nil {

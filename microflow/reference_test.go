@@ -34,6 +34,12 @@ func TestOperatorReference(t *testing.T) {
 		if example.Input != "" {
 			fmt.Fprintf(&page, "\nInput:\n\n```csv\n%s```\n", example.Input)
 		}
+		if example.Lateness != "" {
+			fmt.Fprintf(&page, "\nIts source has `lateness: %s`.\n", example.Lateness)
+		}
+		if example.Table != "" {
+			fmt.Fprintf(&page, "\n`table.csv`:\n\n```csv\n%s```\n", example.Table)
+		}
 		if example.NeedsService {
 			_, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", "pump\nP1\n")
 			must(t, err)
@@ -60,7 +66,7 @@ func exampleFlow(spec operator.Spec) string {
 	if spec.Role != operator.RoleSource {
 		text += "    from: in\n  in:\n    read_file:\n      path: in.csv\n"
 		if strings.HasPrefix(spec.Example.Input, "time,") {
-			text += "      time: time\n"
+			text += "      time: time\n      lateness: " + cmp.Or(spec.Example.Lateness, "0s") + "\n"
 		}
 	}
 	if spec.Role != operator.RoleSink {
@@ -70,7 +76,7 @@ func exampleFlow(spec operator.Spec) string {
 }
 
 func runExample(t *testing.T, spec operator.Spec) string {
-	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input)
+	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input, "table.csv", spec.Example.Table)
 	must(t, err)
 	out, report := run(t, example, false)
 	if out == "" || len(report.Rejections) > 0 {

@@ -31,6 +31,8 @@ type Options struct {
 	// TLS and SASL apply to the brokers.
 	TLS  *tls.Config
 	SASL SASL
+	// Ephemeral lets a source acknowledge messages although nothing is kept.
+	Ephemeral bool
 	// Fresh starts the flow over. DiscardState lets a change of the flow lose state that it cannot keep.
 	Fresh, DiscardState bool
 	// TakeOver relieves a copy that is running on the same Brokers, once this one has caught up.
@@ -63,7 +65,7 @@ type SASL struct {
 	Mechanism, User, Password string
 }
 
-// Report is what a run did. Its fields are Microflows ([]Stats), Rejections,
+// Report is what a run did. Its fields are Microflows ([]Stats), Rejections, Stragglers,
 // Stopped, which says that the context ended before the input did, and
 // Relieved, which says that another copy or the next generation has taken over.
 type Report = engine.Report
@@ -78,13 +80,19 @@ type Stats = engine.Stats
 // file that has the first Kept of them.
 type Rejection = engine.Rejection
 
+// Straggler counts the records of one device that were late at a vertex. Its fields are
+// Vertex, Device, Count, Behind (the watermark, on average) and SlowClock, which says that it was so steadily.
+type Straggler = engine.Straggler
+
 // Run runs all of the plan's micro-workflows in this process, until their input
 // ends. If ctx ends first, the sources stop and what they have read is passed
 // through, but open windows give no result. The report is nil if the run could not start.
 func (p *Plan) Run(ctx context.Context, options Options) (report *Report, err error) {
 	config, err := options.config(ctx)
 	if err == nil && !config.Kept {
-		config.Log, err = p.openScratchLog()
+		if err = p.checkNothingIsPromised(options.Ephemeral); err == nil {
+			config.Log, err = p.openScratchLog()
+		}
 	}
 	if err == nil {
 		report, err = engine.Run(ctx, p.pieces, config)
@@ -119,6 +127,8 @@ func (o Options) config(ctx context.Context) (config engine.Config, err error) {
 		return config, ErrNeedsBrokers
 	case o.Standby && o.TakeOver || o.Fresh && (o.Standby || o.TakeOver):
 		return config, errors.New("set only one of Fresh, TakeOver and Standby")
+	case o.Ephemeral && config.Kept:
+		return config, errors.New("set Ephemeral only with neither DataDir nor Brokers")
 	case min(o.StateMemory, o.BacklogLimit, o.RestoreRate, int64(o.CheckpointEvery)) < 0:
 		return config, errors.New("sizes and times must not be negative")
 	case o.TakeOver:
@@ -139,6 +149,15 @@ func (o Options) config(ctx context.Context) (config engine.Config, err error) {
 	return config, err
 }
 
+func (p *Plan) checkNothingIsPromised(ephemeral bool) error {
+	for _, v := range p.pieces[0].Flow.Vertices {
+		if v.Acknowledges && !ephemeral {
+			return fmt.Errorf("%q %w", v.Name, ErrNeedsStorage)
+		}
+	}
+	return nil
+}
+
 // openScratchLog returns nil for a run that needs no log.
 func (p *Plan) openScratchLog() (log.Log, error) {
 	switch first := p.pieces[0]; {
@@ -152,6 +171,9 @@ func (p *Plan) openScratchLog() (log.Log, error) {
 
 // ErrNeedsBrokers says that TakeOver, Standby or Shards was set with no Brokers.
 var ErrNeedsBrokers = errors.New("copies and shards in several processes meet on Kafka, since an embedded log serves only one")
+
+// ErrNeedsStorage says that a source which acknowledges messages was run with no DataDir or Brokers, and without Ephemeral.
+var ErrNeedsStorage = errors.New("tells its senders that their messages are safe, and this run would keep nothing")
 
 // ErrNeedsLog says that one micro-workflow's file was run with nowhere to meet the others.
 var ErrNeedsLog = errors.New("this micro-workflow shares topics with others, and so needs brokers or a data directory")

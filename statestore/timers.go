@@ -47,9 +47,29 @@ func earlier(a, b string) string {
 	return a
 }
 
+func timerID(at int64, key []byte) string {
+	return string(append(binary.BigEndian.AppendUint64(make([]byte, 0, 64), uint64(at^math.MinInt64)), key...))
+}
+
+// Drop removes a timer, if the set has it.
+func (t *Timers) Drop(at int64, key []byte) {
+	switch id := timerID(at, key); {
+	case id == t.first:
+		t.Pop()
+	case id == t.cold:
+		t.load(1)
+		fallthrough
+	default:
+		t.warm.Delete(id)
+		if t.table.entries[id] != nil || t.cold != "" && id > t.cold {
+			t.table.Delete([]byte(id))
+		}
+	}
+}
+
 // Set adds a timer, unless the set has it.
 func (t *Timers) Set(at int64, key []byte) {
-	id := string(append(binary.BigEndian.AppendUint64(make([]byte, 0, 64), uint64(at^math.MinInt64)), key...))
+	id := timerID(at, key)
 	e, store := t.table.entries[id], t.table.store
 	if e == nil {
 		e = t.table.add(id)

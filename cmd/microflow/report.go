@@ -29,6 +29,7 @@ func printReport(report *microflow.Report, elapsed time.Duration, succeeded, kep
 		}
 		say("warning: %s went to %s; %s\n    the first: %s", records, r.Output, where, r.First)
 	}
+	printStragglers(report.Stragglers)
 	switch {
 	case succeeded && report.Stopped && kept:
 		say("stopped after %s; the same command resumes", brief(elapsed))
@@ -38,6 +39,25 @@ func printReport(report *microflow.Report, elapsed time.Duration, succeeded, kep
 		say("stopped after %s; open windows, and records that wait in a merge, gave no result", brief(elapsed))
 	case succeeded:
 		say("done in %s", brief(elapsed))
+	}
+}
+
+func printStragglers(all []microflow.Straggler) {
+	const most = 10
+	if len(all) == 0 {
+		return
+	}
+	rows := [][]string{{"LATE AT", "DEVICE", "RECORDS", "BEHIND", "CAUSE"}}
+	for _, s := range all[:min(len(all), most)] {
+		cause := "delayed"
+		if s.SlowClock {
+			cause = "slow clock"
+		}
+		rows = append(rows, []string{s.Vertex, s.Device, grouped(s.Count), brief(s.Behind), cause})
+	}
+	say("%s", strings.TrimSuffix(align(rows), "\n"))
+	if len(all) > most {
+		say("and %d more devices", len(all)-most)
 	}
 }
 

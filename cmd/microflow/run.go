@@ -37,6 +37,8 @@ func runCommand() *cobra.Command {
 				return errors.New("--checkpoint-every must be at least 1ms")
 			} else if options.Standby && options.TakeOver || options.Fresh && (options.Standby || options.TakeOver) {
 				return errors.New("give only one of --fresh, --take-over and --standby")
+			} else if options.Ephemeral && (options.DataDir != "" || options.Brokers != nil) {
+				return errors.New("--ephemeral is for a run that keeps nothing; remove it, or --data-dir and --brokers")
 			}
 			flow, err := load(args[0])
 			if err != nil {
@@ -52,6 +54,7 @@ func runCommand() *cobra.Command {
 	addCutFlag(cmd, &method, refactor.None)
 	flags := cmd.Flags()
 	flags.StringVar(&options.DataDir, "data-dir", "", "keep the embedded log, spilled state and rejected records in this `directory`")
+	flags.BoolVar(&options.Ephemeral, "ephemeral", false, "acknowledge MQTT and HTTP messages although nothing is kept")
 	flags.BoolVar(&options.Fresh, "fresh", false, "drop the flow's state, and start over")
 	flags.BoolVar(&options.DiscardState, "discard-state", false, "let a change of the flow drop the state that it cannot keep")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "catch up with the copy that is running, and relieve it")
@@ -91,6 +94,8 @@ func run(ctx context.Context, plan *microflow.Plan, options microflow.Options) e
 		return failure{errors.New("an output was closed by its reader, so the run ended early, and any other output is incomplete")}
 	case errors.Is(err, microflow.ErrNeedsBrokers):
 		return fmt.Errorf("%w; add --brokers HOST:PORT", err)
+	case errors.Is(err, microflow.ErrNeedsStorage):
+		return fmt.Errorf("%w; add --data-dir DIR or --brokers HOST:PORT, or to try it out, --ephemeral", err)
 	case errors.Is(err, microflow.ErrNeedsLog):
 		return fmt.Errorf("%w; add --brokers HOST:PORT, or run the whole flow", err)
 	}

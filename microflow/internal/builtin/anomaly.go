@@ -41,7 +41,7 @@ func buildAnomaly(s *operator.Setup) operator.Definition {
 	out := s.Input.With("expected", schema.Number).With("score", schema.Number)
 	return operator.Definition{
 		Outputs: []operator.Output{{Schema: out}, {Name: "normal", Schema: out, Optional: true}},
-		Keyed:   true, State: operator.Coded((*baseline).code), Meaning: template.field.Name,
+		Keyed:   true, Lasting: true, State: operator.Coded((*baseline).code), Meaning: template.field.Name,
 		NewProcessor: func() operator.Processor {
 			a := template
 			a.expected, a.score = record.NewSetter("expected"), record.NewSetter("score")

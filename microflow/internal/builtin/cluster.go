@@ -45,7 +45,7 @@ func buildCluster(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: operator.MainOutput(
 			s.Input.With("cluster", schema.Number).With("cluster_size", schema.Number).With("distance", schema.Number)),
-		Keyed: true, State: operator.Coded((*clustering).code), Meaning: fmt.Sprintf("%q %d", names, most),
+		Keyed: true, Lasting: true, State: operator.Coded((*clustering).code), Meaning: fmt.Sprintf("%q %d", names, most),
 		NewProcessor: func() operator.Processor {
 			return &clusterer{
 				fields: record.Fields(names), radius: radius, most: most, point: make([]float64, len(names)),
@@ -66,12 +66,8 @@ type clusterer struct {
 }
 
 func (p *clusterer) Process(c operator.Context, r *record.Record) error {
-	for i := range p.fields {
-		x, ok, err := numberOf(&p.fields[i], r)
-		if !ok {
-			return err
-		}
-		p.point[i] = x
+	if complete, err := readPoint(p.fields, r, p.point); !complete {
+		return err
 	}
 	home := c.State().(*clustering).add(p.point, p.radius, p.most)
 	p.out.CopyFields(r)

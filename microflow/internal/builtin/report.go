@@ -12,9 +12,9 @@ import (
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
-// report is the checked fields of a window: what to gather, and how to make a result of it.
+// report is the checked fields of a window or a rolling: what to gather, and how to make a result of it.
 type report struct {
-	// opening are the fields that every result starts with: the key and the window's bounds.
+	// opening are the fields that a window's result starts with: the key and the bounds.
 	opening    []string
 	names      []string
 	values     []*expression.Expression
@@ -27,35 +27,39 @@ type report struct {
 type aggregate struct {
 	field, function string
 	argument        int // -1 for count()
+	share           float64
 }
 
-func checkReport(fields *settings.Node, s *operator.Setup) (*report, schema.Schema) {
-	r := &report{opening: append(slices.Clone(s.Key), "window_start", "window_end")}
-	if name, twice := record.Repeated(r.opening); twice {
-		s.Settings.Failf("the key has %q, which a window writes itself; rename it with a select first", name)
-	}
+func checkWindowReport(s *operator.Setup) (*report, schema.Schema) {
+	fields := s.Settings.Require("fields", "\n  n: count()")
+	r := &report{opening: resultNames(s, "window_start", "window_end")}
 	out := s.Input.Only(s.Key...).With("window_start", schema.Text).With("window_end", schema.Text)
+	return r, r.check(fields, s.Input, out)
+}
+
+// check returns the schema of results, which start as out.
+func (r *report) check(fields *settings.Node, in, out schema.Schema) schema.Schema {
 	entries := fields.Entries()
 	if len(entries) == 0 {
-		fields.Failf("the window computes nothing; add lines such as n: count() below fields")
-		return r, out.Unknown()
+		fields.Failf("it computes nothing; add lines such as n: count() below fields")
+		return out.Unknown()
 	}
 	for _, entry := range entries {
 		if slices.Contains(r.opening, entry.Name) {
 			entry.Failf("every result already has %q; give this field another name, or remove it", entry.Name)
 		}
-		value, calls := expression.CheckAggregated(entry, s.Input, out)
+		value, calls := expression.CheckAggregated(entry, in, out)
 		for _, call := range calls {
 			r.include(call)
 		}
 		r.names, r.values = append(r.names, entry.Name), append(r.values, value)
 		out = out.With(entry.Name, value.Type)
 	}
-	return r, out
+	return out
 }
 
 func (r *report) include(call expression.Aggregate) {
-	a := aggregate{call.Field, call.Function, -1}
+	a := aggregate{call.Field, call.Function, -1, call.Share}
 	if call.Argument != nil {
 		a.argument = slices.IndexFunc(r.arguments, func(e *expression.Expression) bool { return e.Source == call.Argument.Source })
 		if a.argument < 0 {
@@ -73,6 +77,9 @@ func (r *report) gathers() string {
 	var text string
 	for i, argument := range r.arguments {
 		text += fmt.Sprintf("%q %v %v %v,", argument.Source, r.needs[i].spread, r.needs[i].extremes, r.needs[i].ends)
+		if r.needs[i].values {
+			text += "values,"
+		}
 	}
 	return text
 }
@@ -81,6 +88,20 @@ func (r *report) gathers() string {
 type tally struct {
 	records   int64
 	summaries []summary
+}
+
+func (r *report) codeTally(c *operator.Coder, t *tally) {
+	c.Int("records", &t.records)
+	argument := 0
+	operator.List(c, "summaries", &t.summaries, func(s *summary) {
+		var n needs
+		if argument < len(r.arguments) {
+			n = r.needs[argument]
+			c.Label("of", r.arguments[argument].Source)
+		}
+		s.code(c, n)
+		argument++
+	})
 }
 
 func (t *tally) merge(o *tally) {
@@ -138,6 +159,13 @@ func (p *reporter) add(c operator.Context, t *tally, at int64) {
 	t.records++
 	for i, v := range p.readings {
 		t.summaries[i].add(v, at, p.needs[i])
+	}
+	p.watch(c)
+}
+
+// watch warns of readings that no aggregate will take.
+func (p *reporter) watch(c operator.Context) {
+	for i, v := range p.readings {
 		p.hadValue[i] = p.hadValue[i] || !v.IsNull()
 		if v.Kind() == record.KindText && p.needs[i].numbers && !p.warned[i] {
 			p.warnOnce(c, i, "is the text "+strconv.Quote(record.Shorten(v.String(), 60))+", and aggregates skip all text; "+
@@ -153,7 +181,7 @@ func (p *reporter) warnOnce(c operator.Context, argument int, message string) {
 	}
 }
 
-func (p *reporter) emit(c operator.Context, t *tally, start, end string, at int64) {
+func (p *reporter) emit(c operator.Context, t *tally, start, end record.Value, at int64) {
 	for i, had := range p.hadValue {
 		// The summary may be from a checkpoint, and so show values that this run has not seen.
 		s := &t.summaries[i]
@@ -162,13 +190,13 @@ func (p *reporter) emit(c operator.Context, t *tally, start, end string, at int6
 		}
 	}
 	p.out.Time = at
-	p.out.Values = append(record.AppendKeyValues(p.out.Values[:0], string(c.Key())), record.Text(start), record.Text(end))
+	p.out.Values = append(record.AppendKeyValues(p.out.Values[:0], string(c.Key())), start, end)
 	p.work.CopyFields(&p.out)
 	p.work.Shape = p.workShape
 	for _, a := range p.aggregates {
 		v := record.Int(t.records)
 		if a.argument >= 0 {
-			v = t.summaries[a.argument].result(a.function)
+			v = t.summaries[a.argument].result(a.function, a.share)
 		}
 		p.work.Values = append(p.work.Values, v)
 	}

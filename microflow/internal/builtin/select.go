@@ -46,8 +46,15 @@ func buildSelect(s *operator.Setup) operator.Definition {
 		choice.rename[entry.Name] = entry.String(entry.Name)
 		if _, found := s.Input.Type(entry.Name); !found {
 			entry.Failf("rename takes old: new, and %s", s.Input.Unheard(entry.Name))
+		} else if choice.keep == nil && isMember(s.Input, entry.Name) {
+			entry.Failf("%q is inside an object; list it under keep too, or copy it out with a map", entry.Name)
 		} else if choice.drop[entry.Name] || choice.keep != nil && !slices.Contains(choice.keep, entry.Name) {
 			entry.Failf("%q is renamed but not kept; keep it under this, its old name", entry.Name)
+		}
+	}
+	for _, item := range n.Get("drop").Names() {
+		if isMember(s.Input, item.Text) {
+			item.Failf("%q is inside an object, and only whole fields can be dropped; keep the members that you need", item.Text)
 		}
 	}
 	switch {
@@ -80,6 +87,11 @@ func buildSelect(s *operator.Setup) operator.Definition {
 	}
 }
 
+func isMember(in schema.Schema, name string) bool {
+	_, found := in.Type(name)
+	return in.Known && found && !slices.Contains(in.Names(), name)
+}
+
 func setOf(names []string) map[string]bool {
 	set := make(map[string]bool, len(names))
 	for _, name := range names {
@@ -92,6 +104,8 @@ func setOf(names []string) map[string]bool {
 type projection struct {
 	shape *record.Shape
 	from  []int
+	// inner has, for each field, the member of an object that it is, if it is one.
+	inner []string
 	err   error
 }
 
@@ -106,14 +120,14 @@ func (s selection) plan(in *record.Shape) projection {
 		if s.drop[name] {
 			continue
 		}
-		i := in.Index(name)
+		i, inner := in.Find(name)
 		if i < 0 {
 			return projection{err: record.Missing(name, in)}
 		}
 		if renamed, ok := s.rename[name]; ok {
 			name = renamed
 		}
-		names, p.from = append(names, name), append(p.from, i)
+		names, p.from, p.inner = append(names, name), append(p.from, i), append(p.inner, inner)
 	}
 	if name, twice := record.Repeated(names); twice {
 		return projection{err: fmt.Errorf("two fields would be named %q; drop one, or choose another name", name)}
@@ -124,8 +138,12 @@ func (s selection) plan(in *record.Shape) projection {
 
 func (p projection) apply(out, in *record.Record) {
 	out.Shape, out.Time, out.Values = p.shape, in.Time, out.Values[:0]
-	for _, i := range p.from {
-		out.Values = append(out.Values, in.Values[i])
+	for field, i := range p.from {
+		v := in.Values[i]
+		if p.inner[field] != "" {
+			v, _ = v.Member(p.inner[field])
+		}
+		out.Values = append(out.Values, v)
 	}
 }
 

@@ -2,6 +2,8 @@ package builtin
 
 import (
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 
@@ -20,6 +22,9 @@ type summary struct {
 	mean, squares float64
 	min, max      record.Value
 	first, last   reading
+	// values has every number, where a quantile needs them. They are in order once sorted is set.
+	values []record.Value
+	sorted bool
 }
 
 type reading struct {
@@ -27,7 +32,7 @@ type reading struct {
 	time  int64
 }
 
-func (s *summary) code(c *operator.Coder) {
+func (s *summary) code(c *operator.Coder, n needs) {
 	c.Int("numbers", &s.numbers)
 	c.Int("truths", &s.truths)
 	c.Int("int_sum", &s.intSum)
@@ -41,25 +46,32 @@ func (s *summary) code(c *operator.Coder) {
 	c.Int("first_time", &s.first.time)
 	c.Value("last", &s.last.value)
 	c.Int("last_time", &s.last.time)
+	if n.values {
+		operator.List(c, "values", &s.values, func(v *record.Value) { c.Value("", v) })
+	}
 }
 
 // needs says which parts of a summary some aggregate reads.
-type needs struct{ numbers, spread, extremes, ends bool }
+type needs struct{ numbers, spread, extremes, ends, values bool }
 
 func (n *needs) include(function string) {
 	n.numbers = n.numbers || function != "first" && function != "last"
 	n.spread = n.spread || function == "stddev"
 	n.extremes = n.extremes || function == "min" || function == "max"
+	n.values = n.values || function == "quantile"
 	n.ends = n.ends || function == "first" || function == "last"
 }
 
 func (s *summary) add(v record.Value, at int64, n needs) {
 	if v.IsNumber() {
+		v = compact(v)
 		x := v.Float()
+		if n.values {
+			s.values = append(s.values, v)
+		}
 		if v.Kind() == record.KindInt {
 			s.addInt(v.Int())
 		} else {
-			v = record.Float(x) // parsed once, and without the bytes of its batch
 			s.floatSum, s.inexact = s.floatSum+x, true
 		}
 		s.numbers++
@@ -90,6 +102,7 @@ func (s *summary) merge(o *summary) {
 		s.numbers += o.numbers
 		s.floatSum, s.inexact = s.floatSum+o.floatSum, s.inexact || o.inexact
 		s.addInt(o.intSum)
+		s.values = append(s.values, o.values...)
 	}
 	s.truths += o.truths
 	if !o.min.IsNull() {
@@ -133,8 +146,50 @@ func (s *summary) stretch(first, last reading) {
 	}
 }
 
-func (s *summary) result(function string) record.Value {
+// compact returns a value that is fit to keep. A float is parsed once, and loses the bytes of its batch.
+func compact(v record.Value) record.Value {
+	if v.Kind() == record.KindFloat && !v.IsHuge() {
+		return record.Float(v.Float())
+	}
+	return v.Clone()
+}
+
+// compareExactly also orders 2 and 2.0, so that a result does not depend on how they were sorted.
+func compareExactly(a, b record.Value) int {
+	if order := record.CompareNumbers(a, b); order != 0 || a == b {
+		return order
+	}
+	return strings.Compare(a.String(), b.String())
+}
+
+// quantile interpolates between the two nearest of some sorted numbers, as NumPy and spreadsheets do.
+func quantile(share float64, count int, at func(int) record.Value) record.Value {
+	if count == 0 {
+		return record.Value{}
+	}
+	rank, fraction := math.Modf(float64(share * float64(count-1)))
+	return between(at(int(rank)), at(min(int(rank)+1, count-1)), fraction)
+}
+
+// between returns the number that lies a fraction of the way from one to another.
+func between(low, high record.Value, fraction float64) record.Value {
+	if fraction == 0 || low.Equal(high) {
+		return low
+	}
+	// Halved first, so that the difference cannot overflow.
+	step := float64(fraction * (float64(high.Float()/2) - float64(low.Float()/2)))
+	return record.Float(low.Float() + float64(2*step))
+}
+
+// result may be called only once all has been added.
+func (s *summary) result(function string, share float64) record.Value {
 	switch sum := s.floatSum + float64(s.intSum); {
+	case function == "quantile":
+		if !s.sorted {
+			slices.SortFunc(s.values, compareExactly)
+			s.sorted = true
+		}
+		return quantile(share, len(s.values), func(i int) record.Value { return s.values[i] })
 	case function == "count":
 		return record.Int(s.numbers + s.truths)
 	case function == "first":

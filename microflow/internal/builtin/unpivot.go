@@ -72,6 +72,7 @@ func buildUnpivot(s *operator.Setup) operator.Definition {
 type unpivotPlan struct {
 	projection
 	columns []int
+	members []string
 	names   []record.Value
 }
 
@@ -89,8 +90,8 @@ func (u unpivoting) plan(in *record.Shape) unpivotPlan {
 		fields = in.Names()
 	}
 	for _, name := range fields {
-		if i := in.Index(name); i >= 0 && p.shape.Index(name) < 0 {
-			p.columns, p.names = append(p.columns, i), append(p.names, record.Text(name))
+		if i, inner := in.Find(name); i >= 0 && p.shape.Index(name) < 0 {
+			p.columns, p.members, p.names = append(p.columns, i), append(p.members, inner), append(p.names, record.Text(name))
 		}
 	}
 	names := append(slices.Clone(p.shape.Names()), u.name, u.value)
@@ -117,8 +118,13 @@ func (u *unpivot) Process(c operator.Context, r *record.Record) error {
 	}
 	p.apply(&u.out, r)
 	for i, column := range p.columns {
-		u.out.Values = append(u.out.Values[:len(p.from)], p.names[i], r.Values[column])
-		c.Emit(0, &u.out)
+		v, has := r.Values[column], true
+		if p.members[i] != "" {
+			v, has = v.Member(p.members[i])
+		}
+		if u.out.Values = append(u.out.Values[:len(p.from)], p.names[i], v); has {
+			c.Emit(0, &u.out)
+		}
 	}
 	return nil
 }

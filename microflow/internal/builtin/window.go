@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"sort"
@@ -19,17 +18,23 @@ var windowSpec = operator.Spec{
 		"closes when the [watermark](flows.md#time) reaches its end or the input ends, and gives no result if it is empty. " +
 		"A result has the key fields, `window_start`, `window_end`, then `fields`; its event time is 1 ns before its end, " +
 		"so windows can be rolled up. A record whose windows have all closed goes to the output `late`.\n\n" +
+		"With `gap`, a window is a session: it runs from a record until `gap` after the last one before a pause of that length. " +
+		"With `count`, it has that many records, in the order they arrive, and needs no time: its bounds are the earliest and latest of their times, " +
+		"and what is left at the end of the input makes a shorter one.\n\n" +
 		"| Aggregate | Result |\n|---|---|\n" +
 		"| `count()` | The number of records. |\n" +
 		"| `count(x)` | How often `x` is a number or true. |\n" +
 		"| `sum(x)`, `avg(x)`, `min(x)`, `max(x)` | Null if there is no number. A sum of integers is exact up to 64 bits. |\n" +
 		"| `stddev(x)` | The sample standard deviation (n − 1); null below two numbers. |\n" +
+		"| `median(x)`, `quantile(x, 0.95)` | Exact, and interpolated between the two nearest numbers as in NumPy and spreadsheets. They keep every number until the window closes. |\n" +
 		"| `first(x)`, `last(x)` | The earliest and latest number by event time; if there is none, the earliest and latest other value. |\n\n" +
 		"Aggregates skip what is null, missing or not a number. Their argument may be any expression, and so may what surrounds them, " +
 		"which sees the result's earlier fields: `max(x) - min(x)`.",
 	Settings: []operator.Setting{
-		{Name: "size", Doc: "The length of a window, such as `10s`, `1h30m` or `1d`."},
-		{Name: "every", Default: "`size`", Doc: "How often one starts. Less than `size` makes them slide; at most 10,000 may overlap."},
+		{Name: "size", Default: "one of these three is required", Doc: "The length of a window, such as `10s`, `1h30m` or `1d`."},
+		{Name: "gap", Default: "none", Doc: "The pause that ends a session."},
+		{Name: "count", Default: "none", Doc: "The number of records in a window."},
+		{Name: "every", Default: "`size` or `count`", Doc: "How often one starts. Less than that makes them slide; at most 10,000 may overlap."},
 		{Name: "offset", Default: "`0s`", Doc: "Shifts the windows from the Unix epoch: `size: 8h` with `offset: 6h` starts at 06:00, 14:00 and 22:00."},
 		{Name: "timezone", Default: "`UTC`", Doc: "The clock that windows align to and are written in. " +
 			"If `every` is over an hour they follow daylight saving, so a day may have 23 or 25 hours."},
@@ -46,9 +51,15 @@ const maxOverlap = 10_000
 
 func buildWindow(s *operator.Setup) operator.Definition {
 	n := s.Settings
-	if s.Input.Untimed != "" {
-		n.Failf("a window needs records with a time; set time on the source %q to its time field", s.Input.Untimed)
+	switch {
+	case n.Get("gap").Exists():
+		refuse(n, "gap", "size", "count", "every", "offset")
+		return buildSessions(s)
+	case n.Get("count").Exists():
+		refuse(n, "count", "size", "offset")
+		return buildCountWindow(s)
 	}
+	s.NeedTime(n, "a window")
 	size := n.Require("size", "1m").Duration(0, time.Microsecond)
 	every := n.Get("every").Duration(size, time.Microsecond)
 	switch {
@@ -61,9 +72,9 @@ func buildWindow(s *operator.Setup) operator.Definition {
 	}
 	zone := n.Get("timezone").Zone()
 	g := newGrid(size, every, n.Get("offset").Duration(0, math.MinInt64)%every, zone)
-	report, out := checkReport(n.Require("fields", "\n  n: count()"), s)
+	report, out := checkWindowReport(s)
 	return operator.Definition{
-		Outputs: []operator.Output{{Schema: out}, {Name: operator.Late, Schema: s.Input, Optional: true}},
+		Outputs: withLate(out, s.Input),
 		Keyed:   true, Many: true, Timed: true,
 		State:        operator.Coded(report.codePanes),
 		Meaning:      fmt.Sprintf("%d %d %d %d %s %s", g.pane, g.offset, g.step, g.span, zone, report.gathers()),
@@ -96,22 +107,13 @@ func (r *report) codePanes(all *panes, c *operator.Coder) {
 			p.tally = &tally{}
 			all.Set(p.index, p.tally)
 		}
-		c.Int("records", &p.records)
-		argument := 0
-		operator.List(c, "summaries", &p.summaries, func(s *summary) {
-			if argument < len(r.arguments) {
-				c.Label("of", r.arguments[argument].Source)
-			}
-			s.code(c)
-			argument++
-		})
+		r.codeTally(c, p.tally)
 	})
 }
 
 func (w *window) Process(c operator.Context, r *record.Record) error {
-	const late = 1
-	if r.Time < record.MinTime || r.Time > record.MaxTime {
-		return errors.New("the record has no event time between the years 1700 and 2200; set time on its source")
+	if err := checkTime(r); err != nil {
+		return err
 	}
 	index := w.paneAt(r.Time)
 	last := floorDiv(index, w.step)
@@ -153,7 +155,7 @@ func (w *window) Fire(c operator.Context, at int64) {
 			return within
 		})
 		if total.records > 0 {
-			w.emit(c, total, record.FormatTime(w.windowStart(j), w.zone), record.FormatTime(at, w.zone), at-1)
+			w.emit(c, total, timeValue(w.windowStart(j), w.zone), timeValue(at, w.zone), at-1)
 		}
 		for first, _, ok := panes.Min(); ok && first < (j+1)*w.step; first, _, ok = panes.Min() {
 			panes.PopMin()

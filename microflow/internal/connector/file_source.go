@@ -102,11 +102,18 @@ func (s *fileSource) add(ctx context.Context, p *part, env *operator.Environment
 	return err
 }
 
-// stamp changes with the file's contents, as far as can be told without reading them.
 func (p *part) stamp() string {
-	info, err := os.Stat(p.path)
-	if err != nil || p.stalls {
+	if p.stalls {
 		return "ended"
+	}
+	return cmp.Or(stampOf(p.path), "ended")
+}
+
+// stampOf changes with a file's contents, as far as can be told without reading them. It is empty if there is no file.
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
 	}
 	return fmt.Sprintf("%d bytes at %d", info.Size(), info.ModTime().UnixNano())
 }

@@ -1,10 +1,12 @@
 package connector
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/settings"
@@ -31,6 +33,11 @@ type survey struct {
 	failure error
 	// smallTime says that a time was a number too small to be a recent date.
 	smallTime bool
+	// dateDigits counts the times that look like 20260301, and spreadsheet those like 46082.33.
+	dateDigits, spreadsheet int
+	// unread is the first failure of a file that has no good row, and wrapped a warning of JSON that is one object around a list.
+	unread  error
+	wrapped string
 }
 
 // inspect returns the schema of the input, as far as it can be seen from here.
@@ -38,7 +45,9 @@ type survey struct {
 func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 	path := n.Get("path")
 	files, err := in.files()
-	if errors.Is(err, errNoFile) {
+	if errors.Is(err, errNoFile) && in.follow {
+		err = nil
+	} else if errors.Is(err, errNoFile) {
 		path.Warnf("%v (its fields are not checked)", err)
 		err = nil
 	}
@@ -56,27 +65,39 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 		return schema.Schema{}
 	}
 
-	for _, warning := range []string{s.titled, s.uneven} {
+	for _, warning := range []string{s.titled, s.uneven, s.wrapped} {
 		if warning != "" {
 			path.Warnf("%s", warning)
 		}
 	}
 
 	out := in.schemaOf(&s, n.Get("types"))
-	_, hasTime := out.Type(in.time)
+	if in.fileField != "" {
+		out = out.With(in.fileField, schema.Text)
+	}
+	timeFields, mistakes := n.Get("time"), n.Document().Mistakes()
+	if in.time != nil {
+		out.FieldList(timeFields)
+	}
+	guessed := !n.Get("time_format").Exists()
 	switch {
-	case in.time != "" && !hasTime:
-		out.Field(n.Get("time"))
-	case sound && s.failure != nil && s.good == 0:
+	case !sound || n.Document().Mistakes() > mistakes:
+	case s.failure != nil && s.good == 0 && !in.follow:
 		path.Failf("no row can be read; the first is %v", s.failure)
-	case sound && s.smallTime && !n.Get("time_format").Exists():
-		n.Get("time").Warnf("%s holds small numbers, which are read as seconds since 1970; set time_format to s, ms, us or ns to say what they are, or if they are a spreadsheet's day numbers, export them as dates", in.time)
+	case s.unread != nil:
+		path.Warnf("no row of one file can be read; the first is %v", s.unread)
+	case guessed && s.dateDigits > 0 && s.dateDigits == s.good:
+		timeFields.Failf(`%s holds numbers that may be dates, such as 20260301, or counts since 1970; set time_format to "%%Y%%m%%d", "%%Y%%m%%d%%H%%M", s or ms`, in.timeName())
+	case guessed && s.spreadsheet > 0 && s.spreadsheet == s.good:
+		timeFields.Failf("%s holds numbers that may be a spreadsheet's days or a count of seconds; set time_format to spreadsheet, s or ms", in.timeName())
+	case guessed && s.smallTime:
+		timeFields.Warnf("%s holds small numbers, which are read as seconds since 1970; set time_format to s, ms, us, ns or spreadsheet to say what they are", in.timeName())
 	}
 	return out
 }
 
 func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
-	out := schema.Schema{Known: len(s.names) > 0, TimeField: in.time}
+	out := schema.Schema{Known: len(s.names) > 0, TimeField: in.timeName()}
 	for _, name := range s.names {
 		out.Fields = append(out.Fields, schema.Field{Name: name, Type: s.types[name]})
 	}
@@ -109,25 +130,59 @@ func (s *survey) read(p *part) error {
 	}
 	defer p.close()
 	s.noteHeader(p)
+	var failure error
+	before, list := s.good, ""
 	for rows, size := 0, 0; rows < sampledRows && size < sampledBytes; rows++ {
 		row, err := p.readRow()
 		if errors.Is(err, io.EOF) {
+			if rows == 1 && list != "" && p.in.table.Records == "" {
+				s.wrapped = fmt.Sprintf("%s is read as one record; to read each item of its list, set records: %s", p.path, list)
+			}
+			break
+		} else if err != nil && p.in.follow { // it may be half written
 			break
 		} else if err != nil {
 			return err
 		}
-		size += len(row.Text)
-		if row.Err != nil && s.failure == nil {
-			s.failure = fmt.Errorf("%s:%d: %w", p.path, row.Line, row.Err)
+		if size += len(row.Text); rows == 0 && row.Shape != nil {
+			list = listOfObjects(&row.Record)
 		}
-		if row.Err == nil && !row.Blank {
+		if row.Err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("%s:%d: %w", p.path, row.Line, row.Err))
+		} else if !row.Blank {
 			s.note(&row.Record)
-			const year1973 = 1e8
-			v, _ := p.time.Lookup(&row.Record)
-			s.smallTime = s.smallTime || row.Time != record.NoTime && v.IsNumber() && v.Float() < year1973
+			s.noteTime(p, &row.Record)
 		}
 	}
+	if s.failure = cmp.Or(s.failure, failure); s.good == before {
+		s.unread = cmp.Or(s.unread, failure)
+	}
 	return nil
+}
+
+func listOfObjects(r *record.Record) string {
+	for i, name := range r.Shape.Names()[:min(len(r.Values), len(r.Shape.Names()))] {
+		for item := range r.Values[i].Items() {
+			if item.IsObject() {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+func (s *survey) noteTime(p *part, r *record.Record) {
+	const year1973, day1990, day2060 = 1e8, 32874, 58440
+	if len(p.time) == 0 {
+		return
+	}
+	v, _ := p.written(r)
+	if eventtime.LooksLikeDigitsOfADate(v) {
+		s.dateDigits++
+	} else if v.IsNumber() && v.Float() > day1990 && v.Float() < day2060 {
+		s.spreadsheet++
+	}
+	s.smallTime = s.smallTime || v.IsNumber() && v.Float() < year1973
 }
 
 func (s *survey) noteHeader(p *part) {

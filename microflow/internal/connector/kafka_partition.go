@@ -30,7 +30,6 @@ type partition struct {
 	moved bool
 
 	decoder record.Decoder
-	field   record.Field
 }
 
 // partitionPlace is how far a partition has been read.
@@ -81,7 +80,7 @@ func (p *partition) decode(in *kafkaInput, key *record.Setter, message *kgo.Reco
 		key.Set(r, v)
 	}
 	if r.Time = message.Timestamp.UnixNano(); err == nil {
-		err = admit(r, &p.field, &p.parser)
+		err = p.admit(r)
 	}
 	if p.failed = err != nil; p.failed {
 		*r = record.Failure(in.vertex, err, &record.Root{Name: fmt.Sprintf("%s/%d", in.topic, p.number), Number: uint64(message.Offset)}, text)

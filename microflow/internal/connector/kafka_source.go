@@ -46,9 +46,7 @@ func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (opera
 		return nil, err
 	}
 	s := &kafkaSource{kafkaInput: in, ctx: ctx, env: env, client: client, key: record.NewSetter(in.keyField)}
-	if s.root = (record.Root{At: env.After.Root.At, Number: max(1, env.After.Root.Number)}); env.After.Through {
-		s.root.Number++
-	}
+	s.root = nextRoot(env.After)
 	if err := kafka.Retry(ctx, kerr.IsRetriable, s.addPartitions); err != nil {
 		if client.Close(); errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, fmt.Errorf("there is no topic %s; create it, or correct the name", in.topic)
@@ -77,7 +75,7 @@ func (s *kafkaSource) addPartitions(ctx context.Context) error {
 	firstRun, offsets, parts := len(s.parts)+len(s.env.Places) == 0, map[int32]kgo.Offset{}, s.parts
 	for number := int32(len(parts)); number < int32(count); number++ {
 		start, end := starts[s.topic][number].Offset, ends[s.topic][number].Offset
-		p := &partition{number: number, timing: s.timing, field: record.Field{Name: s.time}, next: start, opened: end, end: end, moved: true}
+		p := &partition{number: number, timing: s.start(), next: start, opened: end, end: end, moved: true}
 		if firstRun && s.fromLatest {
 			p.next = end
 		}
@@ -166,7 +164,7 @@ func (s *kafkaSource) fill(b *operator.Reading) (wake time.Time) {
 
 // fetch waits for messages, until wake at the latest.
 func (s *kafkaSource) fetch(wake time.Time) error {
-	const countEvery, crowded = 5 * time.Second, 2000
+	const countEvery, crowded = 2 * time.Second, 2000
 	count := s.counted.Add(countEvery)
 	if wake.IsZero() || count.Before(wake) {
 		wake = count
@@ -200,7 +198,10 @@ func (s *kafkaSource) fetch(wake time.Time) error {
 	})
 	if err == nil && !time.Now().Before(count) {
 		if s.counted = time.Now(); !s.bounded {
-			_ = s.addPartitions(s.ctx) // an outage is reported and waited for, and the next count tries again
+			// An outage is reported and waited for, and the next count tries again.
+			slow := time.AfterFunc(countEvery/2, func() { s.env.CutOff(true) })
+			failed := s.addPartitions(s.ctx) != nil
+			s.env.CutOff(!slow.Stop() || failed)
 		}
 	}
 	return cmp.Or(err, s.ctx.Err())

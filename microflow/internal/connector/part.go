@@ -16,14 +16,15 @@ import (
 type part struct {
 	file
 	in *fileInput
-	// live is the input of a part that stalls.
+	// live is the input of a part that stalls or is followed.
 	live io.Reader
 
-	reader    *table.Reader
-	closer    io.Closer
-	time      record.Field
-	parser    eventtime.Parser
-	watermark eventtime.Watermark
+	reader *table.Reader
+	closer io.Closer
+	timing
+	fileField *record.Setter
+	// ordered says that the file has been searched for the order of its days and months.
+	ordered bool
 	// ahead has the rows that were read early, as witnesses.
 	ahead []*table.Row
 
@@ -57,9 +58,9 @@ type liveHistory struct {
 }
 
 func (p *part) open() error {
-	p.time, p.parser, p.watermark, p.ahead = record.Field{Name: p.in.time}, p.in.parser, p.in.watermark, nil
+	p.timing, p.fileField, p.ordered, p.ahead = p.in.start(), record.NewSetter(p.in.fileField), false, nil
 	text := p.live
-	if !p.stalls {
+	if text == nil {
 		f, err := os.Open(p.path)
 		if err != nil {
 			return err
@@ -102,11 +103,31 @@ func (p *part) readRow() (*table.Row, error) {
 		}
 		return nil, err
 	}
-	row.Time = record.NoTime
-	if !row.Blank && row.Err == nil {
-		row.Err = admit(&row.Record, &p.time, &p.parser)
+	if row.Time = record.NoTime; row.Blank || row.Err != nil {
+		return row, nil
+	}
+	if p.in.fileField != "" {
+		p.fileField.Set(&row.Record, record.Text(p.name))
+	}
+	if row.Err = p.admit(&row.Record); errors.Is(row.Err, eventtime.ErrOrder) && !p.ordered && !p.stalls {
+		p.ordered, p.parser.Order = true, p.findOrder()
+		row.Err = p.admit(&row.Record)
 	}
 	return row, nil
+}
+
+// findOrder reads the file up to a date that shows whether its days or its months come first.
+func (p *part) findOrder() (order eventtime.Order) {
+	scout := part{file: p.file, in: p.in}
+	defer scout.close()
+	for err := scout.open(); err == nil && order == eventtime.Unknown; {
+		var row *table.Row
+		if row, err = scout.reader.Next(); err == nil && !row.Blank && row.Err == nil {
+			v, _ := scout.written(&row.Record)
+			order = eventtime.OrderOf(v)
+		}
+	}
+	return order
 }
 
 // advance moves on by one row, or returns io.EOF.
@@ -119,7 +140,7 @@ func (p *part) advance() (err error) {
 	}
 	switch {
 	case row.Time == record.NoTime:
-	case p.stalls:
+	case p.live != nil:
 		p.watermark.AdvanceLive(row.Time)
 	case p.watermark.Doubts(row.Time):
 		row = keep(row)

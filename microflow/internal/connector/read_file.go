@@ -1,10 +1,8 @@
 package connector
 
 import (
-	"cmp"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/schema"
@@ -20,16 +18,9 @@ var readFileSpec = operator.Spec{
 		"The files of a glob are merged by event time, not read one after another. A row that cannot be read goes to `errors`.",
 	Settings: slices.Concat([]operator.Setting{
 		{Name: "path", Doc: "A file or a glob, relative to the flow file; `\"-\"` is standard input."},
-		{Name: "time", Default: "none", Doc: "The field that holds the event time."},
-	}, timeSettings, []operator.Setting{
-		{Name: "columns", Default: "the header", Doc: "The field names of a table that has no header."},
-		{Name: "types", Default: "detected", Doc: "Lines of the form `field: type`, where the type is `string`, `int`, `float` or `bool`."},
-		{Name: "format", Default: "detected", Doc: "`csv` or `json`."},
-		{Name: "delimiter", Default: "detected", Doc: "One character, `tab`, or `spaces` for runs of them."},
-		{Name: "decimal", Default: "detected", Doc: "The decimal mark: `\".\"` or `\",\"`."},
-		{Name: "skip", Default: "titles are detected", Doc: "Lines to ignore at the start of each file."},
-		rateSetting,
-	}),
+		{Name: "follow", Default: "`false`", Doc: "Whether to [go on reading](files.md#following-a-file) as files grow, appear and are rotated."},
+		{Name: "file_field", Default: "none", Doc: "A field to set to the file's name."},
+	}, timeSettings("none"), table.Settings(table.FileFormat), []operator.Setting{rateSetting}),
 	Example: operator.Example{
 		Vertex: "read_file:\n  path: in.csv\n  time: when\n  types:\n    tag: string",
 		Input:  "when;tag;bar\n01.03.2026 08:00:00;0071;2,5\n",
@@ -44,20 +35,19 @@ type fileInput struct {
 	dir, pattern string
 	table        table.Options
 	timing
+	fileField string
 	// live says that the input is a pipe or a device.
-	live bool
+	live, follow bool
 }
 
 func buildReadFile(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	mistakes := n.Document().Mistakes()
 	in := &fileInput{
-		vertex: s.Vertex, dir: s.Dir, pattern: pathSetting(n, "readings.csv"), table: tableOptions(n),
-		timing: checkTiming(n, "lateness", "max_jump", "timezone", "time_format"),
+		vertex: s.Vertex, dir: s.Dir, pattern: pathSetting(n, "readings.csv"), table: table.CheckOptions(n),
+		timing: checkTiming(n, allTimeSettings...), fileField: n.Get("file_field").String(""), follow: n.Get("follow").Bool(false),
 	}
-	if in.parser.Format.IsPattern() {
-		in.table.Types[in.time] = "string" // 01032026 must keep its zero
-	}
+	in.keepTimesAsText(&in.table)
 
 	var out schema.Schema
 	if in.pattern != "" {
@@ -67,10 +57,19 @@ func buildReadFile(s *operator.Setup) operator.Definition {
 	if !n.Get("time").Exists() && !slices.ContainsFunc(n.Items, func(item *settings.Node) bool { return item.Kind == settings.Broken }) {
 		out.Untimed = s.Vertex
 	}
-	return operator.Definition{
+	d := operator.Definition{
 		Outputs: operator.MainOutput(out), Rate: n.Get("rate").Positive(0), Path: s.Path(in.pattern),
-		OpenSource: in.open, Live: in.live, Meaning: path.Clean(in.pattern) + " " + in.time,
+		OpenSource: in.open, Live: in.live || in.follow, Meaning: path.Clean(in.pattern) + " " + in.timeName(),
 	}
+	if in.follow && in.live {
+		n.Get("follow").Failf("a pipe is read as it comes in any case; remove follow")
+	} else if in.follow {
+		d.OpenSource, d.Meaning = in.openFollower, d.Meaning+" followed"
+	}
+	if d.Live && in.time != nil {
+		d.Quiet = in.quiet()
+	}
+	return d
 }
 
 func pathSetting(n *settings.Node, example string) string {
@@ -80,26 +79,4 @@ func pathSetting(n *settings.Node, example string) string {
 		setting.Failf(`path is empty; name a file, or write "-" for standard input or output`)
 	}
 	return text
-}
-
-func tableOptions(n *settings.Node) table.Options {
-	options := table.Options{
-		Format: n.Get("format").Choice("", "csv", "json"), Skip: int(n.Get("skip").Int(0, 0, 1e6)),
-		HeaderFirst: n.Get("skip").Exists(), Columns: n.Get("columns").Strings(), Types: map[string]string{},
-	}
-	if decimal := n.Get("decimal").Choice("", ".", ","); decimal != "" {
-		options.Decimal = decimal[0]
-	}
-	if text, ok := n.Get("delimiter").Value(); ok {
-		text = cmp.Or(map[string]string{"tab": "\t", `\t`: "\t", "spaces": " "}[text], text)
-		if len(text) != 1 || strings.ContainsAny(text, "\"\r\n\x00") {
-			n.Get("delimiter").Failf(`delimiter must be one ASCII character such as ";", or tab, or spaces`)
-		} else {
-			options.Delimiter = text[0]
-		}
-	}
-	for _, entry := range n.Get("types").Entries() {
-		options.Types[entry.Name] = entry.Choice("string", table.TypeNames...)
-	}
-	return options
 }

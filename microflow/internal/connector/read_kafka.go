@@ -2,7 +2,6 @@ package connector
 
 import (
 	"slices"
-	"time"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/schema"
@@ -17,9 +16,7 @@ var readKafkaSpec = operator.Spec{
 		"The place in the topic is kept in checkpoints. It is also committed to `group`, so that Kafka's tools show the lag; that copy is never read.",
 	Settings: slices.Concat([]operator.Setting{
 		{Name: "topic", Doc: "The topic."},
-		{Name: "time", Default: "the message's timestamp", Doc: "The field that holds the event time."},
-	}, timeSettings, []operator.Setting{
-		{Name: "idle", Default: "`10s`", Doc: "How long a partition may be silent before time moves on without it."},
+	}, timeSettings("the message's timestamp"), []operator.Setting{
 		{Name: "start", Default: "`earliest`", Doc: "Where a first run starts: `earliest` or `latest`."},
 		{Name: "until", Default: "`stopped`", Doc: "`end` ends the input at what the topic held when it was opened."},
 		{Name: "key_field", Default: "none", Doc: "A field to set to the message's key, as text."},
@@ -34,7 +31,6 @@ type kafkaInput struct {
 	kafkaAccess
 	timing
 	vertex, group, keyField string
-	idle                    time.Duration
 	fromLatest, bounded     bool
 }
 
@@ -42,13 +38,17 @@ func buildReadKafka(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	in := &kafkaInput{
 		kafkaAccess: checkKafkaAccess(s), timing: checkTiming(n, "timezone", "time_format"), vertex: s.Vertex,
-		keyField: n.Get("key_field").String(""), idle: n.Get("idle").Duration(10*time.Second, 0),
+		keyField:   n.Get("key_field").String(""),
 		fromLatest: n.Get("start").Choice("earliest", "earliest", "latest") == "latest",
 		bounded:    n.Get("until").Choice("stopped", "stopped", "end") == "end",
 	}
 	in.group = n.Get("group").String(in.owner)
-	return operator.Definition{
-		Outputs: operator.MainOutput(schema.Schema{TimeField: in.time}), Rate: n.Get("rate").Positive(0),
-		Live: true, Topic: in.topic, Meaning: in.topic + " " + in.time, OpenSource: in.open,
+	d := operator.Definition{
+		Outputs: operator.MainOutput(schema.Schema{TimeField: in.timeName()}), Rate: n.Get("rate").Positive(0),
+		Live: true, Topic: in.topic, Meaning: in.topic + " " + in.timeName(), OpenSource: in.open,
 	}
+	if !in.bounded {
+		d.Quiet = in.quiet()
+	}
+	return d
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/portable"
 
 	"github.com/microflow/microflow/microflow/internal/record"
 )
@@ -102,17 +103,10 @@ func (s *sensor) reading(elapsed int64) record.Value {
 func bellNoise(seed uint64, at int64) float64 {
 	sum := uint64(0)
 	for i := range uint64(3) {
-		bits := scramble(scramble(seed+i) ^ uint64(at))
+		bits := portable.Scramble(portable.Scramble(seed+i) ^ uint64(at))
 		sum += bits&0xffff + bits>>16&0xffff + bits>>32&0xffff + bits>>48
 	}
 	return float64(int64(sum)-6*0xffff) / 0x10000
-}
-
-// scramble is the SplitMix64 finaliser.
-func scramble(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
 }
 
 // wave is two parabolas that resemble a sine over a phase from 0 to 1.

@@ -1,38 +1,58 @@
 package connector
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/settings"
+	"github.com/microflow/microflow/microflow/internal/table"
 )
 
-var timeSettings = []operator.Setting{
-	{Name: "lateness", Default: "`0s`", Doc: "How far out of order a record may be and still find its window open."},
-	{Name: "max_jump", Default: "`1h`", Doc: "A time further ahead than this moves the watermark only if two more records bear it out."},
-	{Name: "timezone", Default: "`UTC`", Doc: "The zone of times that name none."},
-	{Name: "time_format", Default: "detected", Doc: "`s`, `ms`, `us` or `ns` since 1970, or a pattern such as `\"%d/%m/%Y %H:%M:%S\"`."},
+// timeSettings returns time, with its default, and the settings that go with it.
+func timeSettings(timeDefault string) []operator.Setting {
+	return []operator.Setting{
+		{Name: "time", Default: timeDefault, Doc: "The field that holds the event time, such as `ts` or `meta.ts`; or a date's and a time's, as `[date, time]`."},
+		{Name: "lateness", Default: "`0s`", Doc: "How far out of order a record may be and still find its window open."},
+		{Name: "max_jump", Default: "`1h`", Doc: "A time further ahead than this moves the watermark only if two more records bear it out."},
+		{Name: "idle", Default: "`5s`", Doc: "How long a live input may be quiet before [time moves on](flows.md#quiet-sources) without it, or `never`."},
+		{Name: "timezone", Default: "`UTC`", Doc: "The zone of times that name none."},
+		{Name: "time_format", Default: "detected", Doc: "`s`, `ms`, `us` or `ns` since 1970, `spreadsheet` for day numbers, or a pattern such as `\"%d/%m/%Y %H:%M:%S\"`."},
+	}
 }
 
-// timing is how a source keeps time. Each of its parts starts from a copy.
+var allTimeSettings = []string{"lateness", "max_jump", "idle", "timezone", "time_format"}
+
+// never is an idle that does not end.
+const never = 100 * 365 * 24 * time.Hour
+
+// timing is how a source keeps time. Each of its parts works on its own from start.
 type timing struct {
-	// time is the field with the event time, or empty.
-	time      string
+	// time has the fields with the event time, if any.
+	time      []record.Field
 	parser    eventtime.Parser
 	watermark eventtime.Watermark
+	idle      time.Duration
 }
 
-// checkTiming reads time and the timeSettings, some of which need it.
+// checkTiming reads the timeSettings, of which those named need time.
 func checkTiming(n *settings.Node, needTime ...string) timing {
-	if field := n.Get("time"); field.Kind == settings.List {
-		field.Failf("time names one field; join a date and a time into one column first")
-		field.Kind = settings.Broken
-	}
 	t := timing{
-		time: n.Get("time").String(""), parser: eventtime.Parser{Zone: n.Get("timezone").Zone()},
+		parser: eventtime.Parser{Zone: n.Get("timezone").Zone()}, idle: never,
 		watermark: eventtime.NewWatermark(n.Get("lateness").Duration(0, 0), n.Get("max_jump").Duration(time.Hour, 0)),
+	}
+	if field := n.Get("time"); field.Kind == settings.List {
+		if t.time = record.Fields(field.Strings()); len(t.time) == 0 {
+			field.Failf("time names no field; name one, or remove it")
+		}
+	} else if name, ok := field.Value(); ok {
+		t.time = record.Fields([]string{name})
+	}
+	if idle := n.Get("idle"); idle.Text != "never" {
+		t.idle = max(idle.Duration(5*time.Second, 0), time.Nanosecond)
 	}
 	var err error
 	if t.parser.Format, err = eventtime.ParseFormat(n.Get("time_format").String("")); err != nil {
@@ -46,18 +66,67 @@ func checkTiming(n *settings.Node, needTime ...string) timing {
 	return t
 }
 
-// admit checks a record's size, and sets its event time from a field, if one is named.
-func admit(r *record.Record, field *record.Field, parser *eventtime.Parser) error {
-	if err := r.CheckSize(); err != nil || field.Name == "" {
+func (t timing) start() timing {
+	t.time = slices.Clone(t.time)
+	return t
+}
+
+func (t *timing) timeName() string {
+	var names []string
+	for _, field := range t.time {
+		names = append(names, field.Name)
+	}
+	return strings.Join(names, " ")
+}
+
+func (t *timing) quiet() eventtime.Quiet {
+	if t.idle == never {
+		return eventtime.Quiet{}
+	}
+	return t.watermark.Quiet(t.idle)
+}
+
+// keepTimesAsText is for 01032026, which must keep its zero.
+func (t *timing) keepTimesAsText(options *table.Options) {
+	for i := 0; i < len(t.time) && (t.parser.Format.IsPattern() || len(t.time) > 1); i++ {
+		options.Types[t.time[i].Name] = "string"
+	}
+}
+
+// written returns a record's time as it is written, with a space between its fields.
+func (t *timing) written(r *record.Record) (record.Value, error) {
+	v, err := t.time[0].Get(r)
+	for i := 1; i < len(t.time) && err == nil && !v.IsNull(); i++ {
+		var next record.Value
+		if next, err = t.time[i].Get(r); next.IsNull() {
+			return next, err
+		}
+		v = record.Text(v.String() + " " + next.String())
+	}
+	return v, err
+}
+
+// admit checks a record's size, and sets its event time from its fields, if any are named.
+func (t *timing) admit(r *record.Record) error {
+	if err := r.CheckSize(); err != nil || len(t.time) == 0 {
 		return err
 	}
-	v, err := field.Get(r)
+	v, err := t.written(r)
 	if err != nil {
 		return err
 	}
-	t, err := parser.Parse(v)
+	at, err := t.parser.Parse(v)
 	if err == nil {
-		r.Time = t
+		r.Time = at
 	}
 	return err
+}
+
+// nextRoot returns the first of a source that numbers its records as they arrive.
+func nextRoot(after record.Mark) record.Root {
+	root := record.Root{At: after.Root.At, Number: max(1, after.Root.Number)}
+	if after.Through {
+		root.Number++
+	}
+	return root
 }

@@ -23,6 +23,8 @@ type byArrival struct {
 	taken []tally
 	// next is the root of the next record.
 	next record.Root
+	// last is the watermark before the latest step.
+	last int64
 	step *step
 }
 
@@ -40,6 +42,7 @@ type take struct {
 // arrivalNote is what a checkpoint keeps of a byArrival.
 type arrivalNote struct {
 	Next     record.Mark `json:"next"`
+	Last     int64       `json:"last"`
 	Received []tally     `json:"received"`
 	Taken    []tally     `json:"taken"`
 	Step     []byte      `json:"step,omitempty"`
@@ -49,7 +52,7 @@ func newByArrival(m *merge, first bool) *byArrival {
 	o := &byArrival{merge: m, topic: m.piece.Flow.JournalTopic(m.vertex), taken: make([]tally, len(m.inputs))}
 	note := arrivalNote{Next: record.Mark{Root: record.Root{At: record.NoTime, Name: "arrival", Number: 1}}}
 	m.piece.recall(m.vertex.Name, tableMerge, "", &note)
-	if o.next = note.Next.Root; first && note.Next.IsEnd() { // an input may have been added
+	if o.next, o.last = note.Next.Root, note.Last; first && note.Next.IsEnd() { // an input may have been added
 		o.next.At = record.NoTime
 	}
 	if o.next.Vertex = uint32(m.vertex.Index); first {
@@ -67,7 +70,7 @@ func newByArrival(m *merge, first bool) *byArrival {
 }
 
 func (o *byArrival) save() {
-	note := arrivalNote{Next: record.Mark{Root: o.next}, Taken: o.taken}
+	note := arrivalNote{Next: record.Mark{Root: o.next}, Last: o.last, Taken: o.taken}
 	for _, in := range o.inputs {
 		note.Received = append(note.Received, in.received)
 	}
@@ -82,7 +85,7 @@ func (o *byArrival) behind() bool { return o.step != nil || o.journal != nil && 
 // promise passes on the mark that the steps so far give.
 func (o *byArrival) promise() {
 	if mark := (record.Mark{Root: o.next}); mark.IsEnd() {
-		o.target.advance(record.End())
+		o.target.advance(record.EndAt(o.last))
 	} else {
 		o.target.advance(mark)
 	}
@@ -109,7 +112,7 @@ func (o *byArrival) release() {
 				return
 			}
 		}
-		o.next.At, o.step = o.step.watermark, nil
+		o.last, o.next.At, o.step = o.next.At, o.step.watermark, nil
 		o.promise()
 	}
 }
@@ -163,6 +166,9 @@ func (o *byArrival) nextStep() (*step, error) {
 			at-- // more results of that instant may follow, and must find their windows open
 		}
 		s.watermark = min(s.watermark, at)
+	}
+	if last := o.end(); s.watermark == end.Root.At && last.Time() > o.next.At {
+		s.watermark = last.Time() // in a step of its own, so that the journal has it
 	}
 	switch s.watermark = max(s.watermark, o.next.At); {
 	case s.takes == nil && s.watermark == o.next.At:

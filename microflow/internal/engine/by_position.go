@@ -47,6 +47,9 @@ func (o *byPosition) release() {
 			continue
 		}
 		if head == nil {
+			if earliest.IsEnd() {
+				earliest = o.end()
+			}
 			if o.mark.Raise(earliest) {
 				o.target.advance(earliest)
 			}

@@ -20,6 +20,8 @@ type crew struct {
 	budget int
 	// written is how far the topics were known to reach at the start.
 	written map[string]stream.Progress
+	// times has that of each source here, for those that are quiet to follow.
+	times map[string]*sourceTime
 
 	// topics ends once a stop has drained the topics that are written here.
 	topics     context.Context
@@ -36,6 +38,7 @@ type crew struct {
 func (r *run) newCrew(generation uint64, units []unit, mode control.Mode) *crew {
 	c := &crew{run: r, generation: generation, mode: mode, restored: newBarrier(len(units)), level: newBarrier(len(units))}
 	stateful := 0
+	c.times = sourceTimes(units)
 	for _, u := range units {
 		if c.keepers = append(c.keepers, newKeeper(c, u)); u.hasState() {
 			stateful++
@@ -87,6 +90,7 @@ func (c *crew) work() (*Report, error) {
 	report := &Report{Microflows: c.stats(), Stopped: c.stop.Err() != nil, Relieved: c.relieved.Load()}
 	for _, k := range c.keepers {
 		report.Rejections = append(report.Rejections, k.rejections...)
+		report.Stragglers = append(report.Stragglers, k.stragglers.report()...)
 	}
 	return report, err
 }

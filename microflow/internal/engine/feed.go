@@ -89,7 +89,7 @@ func (f *feed) await(ctx context.Context) (*operator.Reading, error) {
 	f.turn = 1 - f.turn
 	b := &f.readings[f.turn]
 	b.Reset()
-	b.Limit, b.Mark, b.Places = f.piece.crew.BatchSize, record.Start(), b.Places[:0]
+	b.Limit, b.Mark, b.Places, b.Stored = f.piece.crew.BatchSize, record.Start(), b.Places[:0], nil
 	return b, nil
 }
 
@@ -138,6 +138,7 @@ func (f *feed) advance(mark record.Mark) {
 	switch f.at.Mark.Raise(mark); {
 	case f.piece.err != nil:
 	case f.source != nil:
+		f.piece.crew.times[f.source.Name].show(&f.at.Mark)
 		f.source.advance(f.at.Mark)
 	default:
 		f.out.advance(f.at.Mark)

@@ -90,13 +90,16 @@ func (h *heir) takes(item *statestore.Item) (bool, error) {
 	if v == nil {
 		return false, nil
 	}
+	if kind == tableTimers && !v.Timed || kind == tableIdle && v.Expire == 0 { // an edit has removed its expire
+		return false, nil
+	}
 	switch kind {
 	case tableTimers:
 		_, key = statestore.SplitTimer(key)
 		fallthrough
-	case tableState:
+	case tableState, tableIdle:
 		return h.kept[name] && h.computes(v) && (h.shard == nil || v.ShardOf(key) == h.shard.Number), nil
-	case tableClock:
+	case tableClock, tableLatest:
 		return h.kept[name] && h.computes(v), nil
 	case tablePlace, tableReached:
 		return h.kept[name], nil

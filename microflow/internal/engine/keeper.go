@@ -24,6 +24,7 @@ type keeper struct {
 	// fenced has the times at which it had to restore though it owned the unit.
 	fenced     []time.Time
 	rejections []Rejection
+	stragglers stragglers
 }
 
 func newKeeper(c *crew, u unit) *keeper {
@@ -190,6 +191,11 @@ func (k *keeper) drop() error {
 	for _, file := range p.unread {
 		if file.Count > 0 && k.self.Led {
 			k.rejections = append(k.rejections, file.Rejection)
+		}
+	}
+	for _, s := range p.sinks {
+		if s.refusals.Count > 0 {
+			k.rejections = append(k.rejections, s.refusals.Rejection)
 		}
 	}
 	k.piece, k.saver, k.flowing, k.watch = nil, nil, false, handoverWatch{}

@@ -53,7 +53,7 @@ func (k *keeper) lead(v *view) error {
 			p.fail(producer.writer.Lead(held[i]))
 		}
 		for _, s := range p.sinks {
-			if p.err == nil {
+			if s.refusals.lead(!v.Begun && !s.resumes); p.err == nil {
 				p.fail(s.explain(s.Lead(p.ctx, !v.Begun && !s.resumes)))
 			}
 		}

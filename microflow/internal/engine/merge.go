@@ -85,6 +85,15 @@ func (m *merge) waitingFor() (string, bool) {
 	return name, true
 }
 
+// end may be called once all inputs have ended, and returns the latest of their ends.
+func (m *merge) end() record.Mark {
+	end := record.End()
+	for _, in := range m.inputs {
+		end.Raise(in.mark)
+	}
+	return end
+}
+
 // behind reports whether an earlier run got further.
 func (m *merge) behind() bool {
 	order, ok := m.order.(*byArrival)

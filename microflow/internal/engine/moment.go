@@ -67,6 +67,9 @@ func (p *piece) freeze() {
 		if v.timers != nil {
 			p.note(v.Name, tableClock, "", v.clock)
 		}
+		if v.latest > v.final {
+			p.note(v.Name, tableLatest, p.name, v.latest)
+		}
 	}
 	for _, m := range p.merges {
 		m.save()

@@ -46,13 +46,14 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 		if definition.OpenSink == nil || p.shard != nil {
 			continue
 		}
-		env := environment(definition.Name)
+		env, refused := environment(definition.Name), newRefusals(p.vertices[definition.Name])
+		env.Refuse = refused.add
 		// A sink outlasts the piece, so that what it was given can still be made durable.
 		out, err := definition.OpenSink(c.ctx, env)
 		if err != nil {
 			return fmt.Errorf("%q: %w", definition.Name, err)
 		}
-		s, v := &sink{Sink: out, name: definition.Name, piece: p, resumes: len(env.Places) > 0}, p.vertices[definition.Name]
+		s, v := &sink{Sink: out, name: definition.Name, piece: p, refusals: refused, resumes: len(env.Places) > 0}, p.vertices[definition.Name]
 		p.sinks, v.processor, v.sink = append(p.sinks, s), s, s
 	}
 	p.notes = nil

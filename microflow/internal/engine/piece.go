@@ -21,6 +21,8 @@ type piece struct {
 	unit
 	crew   *crew
 	status *status
+	// stragglers is the keeper's, and outlasts the piece.
+	stragglers *stragglers
 	// ctx ends when the piece fails or is closed. stop also ends when the run is
 	// told to stop, and live also when the generation drains.
 	ctx, stop, live context.Context
@@ -71,7 +73,7 @@ type births struct{ born, count int64 }
 func newPiece(k *keeper, base *control.Checkpoint) *piece {
 	c := k.crew
 	p := &piece{
-		unit: k.unit, crew: c, status: &k.status, base: base, notes: map[string]map[string]json.RawMessage{}, vertices: map[string]*vertex{},
+		unit: k.unit, crew: c, status: &k.status, stragglers: &k.stragglers, base: base, notes: map[string]map[string]json.RawMessage{}, vertices: map[string]*vertex{},
 		snapshots: make(chan *statestore.Snapshot, 1), calls: make(chan func()), finished: make(chan struct{}),
 	}
 	p.news = make(chan struct{}, 1)

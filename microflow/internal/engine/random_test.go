@@ -121,13 +121,46 @@ func (f *randomFlow) addVertex(name string) {
 	key := f.choose("key", "k", "j", "[]", "[k, j]")
 	head := fmt.Sprintf("from: [%s]\nkey: %s\n", strings.Join(from, ", "), key)
 	outputs := []string{name}
-	operator := f.choose("operator", "window", "map", "window", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors")
+	operator := f.choose("operator", "window", "map", "window", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors",
+		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "window", "map")
+	if slices.Contains([]string{"change", "anomaly", "cluster", "deadband", "threshold", "silence", "pca"}, operator) && f.number("expire", 0, 2) == 2 {
+		head, f.features["expire"] = head+"expire: 3s\n", true
+	}
 	f.features[operator] = true
 	switch operator {
 	case "window":
 		f.features["chained windows"] = f.features["chained windows"] || f.windowed[name]
-		f.add(name, "%s%s", head, f.window(key))
-		f.windowed[name], outputs = true, []string{name + ".late", name}
+		window := f.window(key)
+		if f.windowed[name] = true; strings.Contains(window, "count:") {
+			head += f.choose("expire", "", "expire: 3s\n")
+		} else {
+			outputs = []string{name + ".late", name}
+		}
+		f.add(name, "%s%s", head, window)
+	case "sort":
+		f.add(name, "%ssort: {}", head)
+		outputs = []string{name + ".late", name}
+	case "rolling":
+		f.add(name, "%srolling: {%s, fields: {v: %s(v)}}", head, f.choose("reach", "size: 3s", "count: 3", "size: 1m", "count: 30"), f.choose("aggregate", "sum", "stddev", "median", "first"))
+	case "dedupe":
+		f.add(name, "%sdedupe: {%swithin: 4s}", head, f.choose("fields", "", "fields: [j], "))
+		outputs = []string{name + ".repeats", name}
+	case "deadband":
+		f.add(name, "%sdeadband: {field: v, by: 2, heartbeat: 5s}", head)
+	case "resample":
+		f.add(name+"-grid", "%sresample: {every: 1s, fields: [v], max_gap: 3s, fill: %s}", head, f.choose("fill", "hold", "linear"))
+		f.add(name, "from: %s-grid\nmap: {k: 'time[18:19]', j: event_time().Second() %% 3}", name)
+	case "threshold":
+		f.add(name, "%sthreshold: {field: v, above: 5, below: 1, hysteresis: 1, for: %s}", head, f.choose("for", "1s", "0s"))
+		outputs = []string{name + ".all", name}
+	case "silence":
+		f.add(name+"-watch", "%ssilence: {after: 2s}", head)
+		f.add(name, "from: [%s-watch, %[1]s-watch.resumed]\nmap: {k: last_seen, j: event_time().Second() %% 3, v: event_time().Second()}", name)
+	case "lookup":
+		f.files["table.csv"] = "j,v\n0,7.5\n1,9007199254740993\n"
+		f.add(name, "%slookup: {path: table.csv, on: j}", head)
+	case "pca":
+		f.add(name, "%spca: {fields: [v, j], train: 4}", head)
 	case "map":
 		f.add(name, "%smap: {v: '%s'}", head, f.choose("value", "v * 2", "v / j", "v ** 1.5", "[j, v][1]", "event_time().Second() + 0.0"))
 	case "filter":
@@ -158,14 +191,16 @@ func (f *randomFlow) addVertex(name string) {
 }
 
 func (f *randomFlow) window(key string) string {
-	fields := fmt.Sprintf("v: %s(v), n: count()", f.choose("aggregate", "sum", "avg", "stddev", "first", "last", "min", "max"))
+	fields := fmt.Sprintf("v: %s(v), n: count()", f.choose("aggregate", "sum", "avg", "stddev", "first", "last", "min", "max", "median"))
 	if !strings.Contains(key, "k") {
 		fields += ", k: last(k)"
 	}
 	if !strings.Contains(key, "j") {
 		fields += ", j: count() % 3"
 	}
-	shape := f.choose("shape", "size: 2s", "size: 1s", "size: 10s", "size: 6s, every: 2s", "size: 5s, every: 3s, offset: 1s")
+	shape := f.choose("shape", "size: 2s", "size: 1s", "size: 10s", "size: 6s, every: 2s", "size: 5s, every: 3s, offset: 1s", "gap: 1s", "count: 4", "count: 6, every: 4")
+	f.features["sessions"] = f.features["sessions"] || strings.HasPrefix(shape, "gap")
+	f.features["count windows"] = f.features["count windows"] || strings.HasPrefix(shape, "count")
 	return fmt.Sprintf("window: {%s, fields: {%s}}", shape, fields)
 }
 

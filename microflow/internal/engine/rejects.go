@@ -17,7 +17,7 @@ const maxRejectBytes = 16 << 20
 
 // Rejection reports an errors or late output that had records and no reader.
 type Rejection struct {
-	// Output is VERTEX.errors or VERTEX.late.
+	// Output is VERTEX.errors or VERTEX.late, or for what a sink's destination would not take, VERTEX.refused.
 	Output string
 	// Count is the number of records, of which the first Kept are in the file at Path.
 	Count, Kept int64
@@ -47,11 +47,14 @@ type rejectTally struct {
 }
 
 func newRejects(v *vertex, output string) *rejects {
-	m, ref := v.piece.Microflow, flow.Ref{Vertex: v.Name, Output: output}
-	path := filepath.Join(cmp.Or(v.piece.crew.DataDir, m.Flow.Dir), "rejected", m.Flow.Name+"."+ref.String()+".jsonl")
+	ref := flow.Ref{Vertex: v.Name, Output: output}
 	var t rejectTally
 	v.piece.recall(v.Name, tableRejected, output, &t)
-	return &rejects{Rejection: Rejection{ref.String(), t.Count, t.Kept, path, t.First}, vertex: v, output: output, size: t.Size}
+	return &rejects{Rejection: Rejection{ref.String(), t.Count, t.Kept, v.piece.rejectPath(ref), t.First}, vertex: v, output: output, size: t.Size}
+}
+
+func (p *piece) rejectPath(ref flow.Ref) string {
+	return filepath.Join(cmp.Or(p.crew.DataDir, p.Flow.Dir), "rejected", p.Flow.Name+"."+ref.String()+".jsonl")
 }
 
 func (j *rejects) tally() rejectTally { return rejectTally{j.Count, j.Kept, j.size, j.First} }
@@ -70,7 +73,7 @@ func (j *rejects) receive(r *record.Record) {
 		return
 	}
 	if j.output == operator.Late {
-		cause := fmt.Errorf("its time, %s, is in a window that had closed, for the watermark was at %s; raise the source's lateness",
+		cause := fmt.Errorf("its time, %s, is too far behind the watermark, which was at %s; raise the source's lateness",
 			record.FormatTime(r.Time, time.UTC), record.FormatTime(r.Root.At, time.UTC))
 		failure := record.Failure(j.vertex.Name, cause, &r.Root, string(r.AppendJSON(nil)))
 		r = &failure

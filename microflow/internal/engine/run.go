@@ -74,6 +74,7 @@ func (c *Config) setDefaults() {
 type Report struct {
 	Microflows []Stats
 	Rejections []Rejection
+	Stragglers []Straggler
 	// Stopped says that the run was told to stop before its input ended.
 	Stopped bool
 	// Relieved says that another copy, or the next generation, has taken over.

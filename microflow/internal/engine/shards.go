@@ -65,7 +65,7 @@ type scatter struct {
 func (s *scatter) receive(r *record.Record) {
 	shard := int(s.dealt % uint64(len(s.shards)))
 	if s.dealt++; s.vertex.Keyed {
-		s.key, _ = record.AppendKey(s.key[:0], s.vertex.keyFields, r) // the shard meets the same error, and reports it
+		s.key, _ = s.vertex.keyer.append(s.key[:0], r) // the shard meets the same error, and reports it
 		shard = s.vertex.ShardOf(s.key)
 	}
 	s.shards[shard].receive(r)
@@ -137,6 +137,9 @@ func (o *byShard) release() {
 		}
 		// Other shards may have records of the same root, so their marks must be past it.
 		if first == nil || !promised.Excludes(&earliest.Root) {
+			if promised.IsEnd() {
+				promised = o.end()
+			}
 			if o.mark.Raise(promised) {
 				o.target.advance(promised)
 			}

@@ -87,7 +87,11 @@ func isWanted(item statestore.Item, vertex string, key *string) bool {
 // showItem returns a JSON object without its closing brace.
 func showItem(v *flow.Vertex, item statestore.Item) ([]byte, error) {
 	keyed := func(key []byte, member string) []byte {
-		fields := record.Record{Shape: record.NewShape(v.Key...), Values: record.AppendKeyValues(nil, string(key))}
+		names := v.Key
+		if v.NewIdentifier != nil {
+			names = append(slices.Clone(names), "(identity)")
+		}
+		fields := record.Record{Shape: record.NewShape(names...), Values: record.AppendKeyValues(nil, string(key))}
 		return append(fields.AppendJSON([]byte(`{"key":`)), `,"`+member+`":`...)
 	}
 	switch _, kind, _ := splitTable(item.Table); kind {

@@ -10,8 +10,9 @@ import (
 // sink is the processor of a vertex that writes records out.
 type sink struct {
 	operator.Sink
-	name  string
-	piece *piece
+	name     string
+	piece    *piece
+	refusals *refusals
 	// resumes says that it has a place from an earlier run.
 	resumes bool
 }

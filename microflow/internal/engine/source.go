@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ type sourceReader struct {
 	opened  operator.Source
 	entry   []byte
 	decoder record.Decoder
+	quiet
 }
 
 func (s *sourceReader) explain(err error) error {
@@ -30,8 +32,12 @@ func (s *sourceReader) explain(err error) error {
 }
 
 func (s *sourceReader) open() (err error) {
-	s.env.Stdin, s.env.After.Root.Vertex = s.piece.crew.stdin.Reader(s.ctx), 0
-	s.opened, err = s.source.OpenSource(s.ctx, s.env)
+	if err := s.recallSilence(); err != nil {
+		return err
+	}
+	ctx, interrupt := context.WithCancel(s.ctx)
+	s.env.Stdin, s.env.After.Root.Vertex, s.env.CutOff, s.interrupt = s.piece.crew.stdin.Reader(ctx), 0, s.cutOff.Store, interrupt
+	s.opened, err = s.source.OpenSource(ctx, s.env)
 	return s.explain(err)
 }
 
@@ -56,6 +62,7 @@ func (s *sourceReader) readAll() error {
 	if s.source.Live {
 		reading = s.piece.ctx
 	}
+	defer s.watchSilence()()
 	for {
 		b, err := s.await(reading)
 		if err != nil {
@@ -66,19 +73,18 @@ func (s *sourceReader) readAll() error {
 		} else if b.Limit = min(b.Limit, pace.wait(s.ctx)); reading.Err() != nil {
 			return reading.Err()
 		}
-		err = s.opened.Read(b)
+		if err = s.read(b); s.failure != nil {
+			return s.failure
+		}
 		if pace.spend(len(b.Items)); s.ended && len(b.Items) > 0 {
 			return s.explain(errors.New("its input has grown since an earlier run read it to its end and closed all windows; to read it all again, run with --fresh"))
 		}
 		ends := errors.Is(err, io.EOF)
 		d := s.describe(b, ends)
-		if s.journal != nil && (len(d.items) > 0 || len(d.places) > 0 || d.mark != record.Start()) {
-			if err := s.store(&d); err != nil {
-				return err
-			}
-		}
-		if s.journal != nil {
-			d.progress = s.journal.Progress()
+		if err := s.secure(&d); err != nil {
+			return err
+		} else if b.Stored != nil {
+			b.Stored()
 		}
 		if s.deliver(d); ends {
 			return nil
@@ -97,12 +103,25 @@ func (s *sourceReader) describe(b *operator.Reading, ends bool) delivery {
 	for i := range d.items {
 		d.items[i].Root.Vertex, d.items[i].Born = uint32(s.source.Index), d.born
 	}
-	if n := len(d.items); ends {
-		d.mark = record.End()
-	} else if n > 0 {
+	if n := len(d.items); n > 0 {
 		d.mark.Raise(record.Mark{Root: d.items[n-1].Root, Through: true})
 	}
+	if s.given.Raise(d.mark); ends {
+		d.mark = record.EndAt(s.given.Time())
+	}
 	return d
+}
+
+// secure puts a delivery in the journal, if the source has one.
+func (s *sourceReader) secure(d *delivery) (err error) {
+	if s.journal == nil {
+		return nil
+	}
+	if len(d.items) > 0 || len(d.places) > 0 || d.mark != record.Start() {
+		err = s.store(d)
+	}
+	d.progress = s.journal.Progress()
+	return err
 }
 
 // entryHead starts a journal's entry, so that the records and the source's place are stored as one.

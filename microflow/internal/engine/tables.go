@@ -13,11 +13,13 @@ const (
 	// A keyed vertex's, which are divided among shards by key.
 	tableState  = "state"
 	tableTimers = "timers"
+	tableIdle   = "idle"
 	// tableQueue has the records of one input of a merge. The input's name follows the kind.
 	tableQueue = "queue"
 
 	// The rest hold notes: small JSON values that a piece reads once, when it is restored.
 	tableClock    = "clock"
+	tableLatest   = "latest"
 	tablePlace    = "place"
 	tableReached  = "reached"
 	tableMerge    = "merge"
@@ -42,7 +44,7 @@ func (plain) Decode(encoded []byte) (any, error)       { return new(bytes.Clone(
 // load puts an item of a checkpoint in the piece's store.
 func (p *piece) load(item statestore.Item) error {
 	p.store.Load(item)
-	if _, kind, _ := splitTable(item.Table); kind != tableState && kind != tableTimers && kind != tableQueue {
+	if _, kind, _ := splitTable(item.Table); kind != tableState && kind != tableTimers && kind != tableIdle && kind != tableQueue {
 		if p.notes[item.Table] == nil {
 			p.notes[item.Table] = map[string]json.RawMessage{}
 		}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
@@ -23,11 +24,16 @@ type vertex struct {
 	// late is the number of the late output, or -1.
 	late int
 
-	keyFields []record.Field
-	key       []byte
-	state     *statestore.Table
-	timers    *statestore.Timers
-	clock     clock
+	keyer  keyer
+	key    []byte
+	state  *statestore.Table
+	timers *statestore.Timers
+	clock  clock
+	// idle has a lease for each key, if keys expire.
+	idle *statestore.Table
+	// final is how far time had got when the input ended, and until then the end of time.
+	// latest is the time of the last timer that emitted something.
+	final, latest int64
 	// cause is the position of the record or timer in hand, and born its birth.
 	cause record.Position
 	born  int64
@@ -37,15 +43,9 @@ type vertex struct {
 	path    []byte
 }
 
-// clock keeps a vertex's time from going back when an edit gives it an input that is further behind. It is stored as JSON.
-type clock struct {
-	// Reached is the latest time whose timers have all fired, and Floor what that was when the generation began.
-	Reached int64 `json:"reached"`
-	Floor   int64 `json:"floor"`
-}
-
 func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
-	v := &vertex{Vertex: definition, piece: p, outlets: make([]outlet, len(definition.Outputs)), keyFields: record.Fields(definition.Key)}
+	v := &vertex{Vertex: definition, piece: p, outlets: make([]outlet, len(definition.Outputs)), keyer: newKeyer(definition)}
+	v.final, v.latest = math.MaxInt64, record.NoTime
 	v.late = slices.IndexFunc(v.Outputs, func(o operator.Output) bool { return o.Name == operator.Late })
 	if v.NewProcessor == nil || !p.computes(definition) {
 		return v
@@ -58,6 +58,14 @@ func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
 		if p.recall(v.Name, tableClock, "", &v.clock); first {
 			v.clock.Floor = v.clock.Reached
 		}
+		for unit := range p.notes[tableName(v.Name, tableLatest)] { // shards of an earlier generation too
+			var latest int64
+			p.recall(v.Name, tableLatest, unit, &latest)
+			v.latest = max(v.latest, latest)
+		}
+	}
+	if v.Expire > 0 {
+		v.idle = p.store.Table(tableName(v.Name, tableIdle), leaseType)
 	}
 	return v
 }
@@ -69,7 +77,10 @@ func (v *vertex) receive(r *record.Record) {
 	v.cause, v.born, v.emitted = r.Position, r.Born, 0
 	var err error
 	if v.Keyed {
-		v.key, err = record.AppendKey(v.key[:0], v.keyFields, r)
+		v.key, err = v.keyer.append(v.key[:0], r)
+	}
+	if err == nil && v.idle != nil {
+		v.renew(r)
 	}
 	if err == nil {
 		err = v.processor.Process(v, r)
@@ -84,10 +95,7 @@ func (v *vertex) receive(r *record.Record) {
 
 func (v *vertex) advance(mark record.Mark) {
 	if v.Timed {
-		v.fireBefore(&mark.Root, v.piece.born)
-		if !mark.Root.Timer {
-			v.clock.Reached = max(v.clock.Reached, mark.Root.At)
-		}
+		mark = v.advanceTimers(mark)
 	}
 	if v.sink != nil && mark.IsEnd() && v.piece.err == nil {
 		v.piece.fail(v.sink.explain(cmp.Or(v.sink.Flush(), v.sink.End())))
@@ -97,47 +105,18 @@ func (v *vertex) advance(mark record.Mark) {
 	}
 }
 
-// fireBefore fires, in order, the timers that come before a root.
-func (v *vertex) fireBefore(limit *record.Root, born int64) {
-	for at, key, ok := v.timers.Next(); ok && at <= limit.At && v.piece.err == nil; at, key, ok = v.timers.Next() {
-		root := v.timerRoot(at, key)
-		if root.Compare(limit) >= 0 {
-			return
-		}
-		v.timers.Pop()
-		// A timer that was set when already due stays under the current position.
-		if root.Compare(&v.cause.Root) > 0 {
-			v.cause, v.born, v.emitted = record.Position{Root: root}, born, 0
-		}
-		v.key = append(v.key[:0], root.Name...)
-		v.processor.(operator.Timers).Fire(v, root.At)
-	}
-}
-
-func (v *vertex) timerRoot(at int64, key string) record.Root {
-	return record.Root{At: at, Timer: true, Vertex: uint32(v.Index), Name: key}
-}
-
 func (v *vertex) Key() []byte { return v.key }
 
 func (v *vertex) State() any { return v.state.Get(v.key) }
 
-func (v *vertex) Forget() { v.state.Delete(v.key) }
+func (v *vertex) Forget() {
+	if v.state.Delete(v.key); v.Timed && v.Lasting {
+		v.timers.Drop(operator.AtEnd, v.key)
+	}
+}
 
 func (v *vertex) Warn(message string) {
 	v.piece.crew.Notify(fmt.Sprintf("warning: %q at %s: %s", v.Name, v.cause.Root.Origin(), message))
-}
-
-func (v *vertex) SetTimer(at int64) { v.timers.Set(at, v.key) }
-
-func (v *vertex) Passed(at int64) bool {
-	if at <= v.clock.Floor {
-		return true
-	} else if at != v.cause.Root.At {
-		return at < v.cause.Root.At
-	}
-	root := v.timerRoot(at, string(v.key))
-	return root.Compare(&v.cause.Root) <= 0
 }
 
 func (v *vertex) Emit(output int, r *record.Record) {
@@ -172,6 +151,9 @@ func (v *vertex) admitFailure(failure *record.Record) bool {
 
 func (v *vertex) send(output int, r *record.Record) {
 	v.out = record.Record{Shape: r.Shape, Values: r.Values, Time: r.Time, Position: v.cause, Born: v.born}
+	if v.Delay > 0 {
+		v.out.Root.At = v.delayed(v.out.Root.At)
+	}
 	if v.Many {
 		v.path = record.AppendStep(append(v.path[:0], v.cause.Path...), v.emitted)
 		v.out.Path = v.path

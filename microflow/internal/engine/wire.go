@@ -63,6 +63,13 @@ func (w wiring) wireMicroflow() {
 				out.add(file)
 			}
 		}
+		if v := w.vertices[definition.Name]; v.late >= 0 {
+			count := w.stragglers.of(v)
+			v.outlets[v.late].add(count)
+			for _, input := range v.From {
+				w.outlets[input].add(punctuality{count})
+			}
+		}
 	}
 }
 
@@ -122,7 +129,9 @@ func soleQueue(outlets []outlet) *backlog {
 	var readers []receiver
 	for _, out := range outlets {
 		for _, next := range out.receivers {
-			if _, toFile := next.(*rejects); !toFile {
+			switch next.(type) {
+			case *rejects, *lateCount, punctuality:
+			default:
 				readers = append(readers, next)
 			}
 		}

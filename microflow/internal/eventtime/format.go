@@ -13,6 +13,8 @@ type Format struct {
 	unit            int64
 	pattern, layout string
 	zoned           bool
+	// days says that a number counts days, as in a spreadsheet.
+	days bool
 }
 
 var (
@@ -28,10 +30,10 @@ var (
 	padded   = map[string]string{"%m": "01", "%d": "02", "%I": "03", "%M": "04", "%S": "05"}
 )
 
-// ParseFormat reads a unit (s, ms, us, ns) or a strftime pattern.
+// ParseFormat reads a unit (s, ms, us, ns), the word spreadsheet, or a strftime pattern.
 func ParseFormat(text string) (Format, error) {
-	if unit, ok := units[text]; ok || text == "" {
-		return Format{unit: unit}, nil
+	if unit, ok := units[text]; ok || text == "" || text == "spreadsheet" {
+		return Format{unit: unit, days: text == "spreadsheet"}, nil
 	}
 	f := Format{pattern: text, zoned: strings.Contains(text, "%z") || strings.Contains(text, "%:z")}
 	valid := strings.Contains(text, "%Y") || strings.Contains(text, "%y")
@@ -45,7 +47,7 @@ func ParseFormat(text string) (Format, error) {
 		return layout
 	})
 	if !valid || strings.Contains(text, "%I") != strings.Contains(text, "%p") {
-		return Format{}, fmt.Errorf(`%q is not s, ms, us, ns, or a pattern with a year such as "%%d/%%m/%%Y %%H:%%M:%%S"; `+
+		return Format{}, fmt.Errorf(`%q is not s, ms, us, ns, spreadsheet, or a pattern with a year such as "%%d/%%m/%%Y %%H:%%M:%%S"; `+
 			"a pattern may have %%Y %%y %%m %%b %%B %%d %%j %%a %%A %%H %%M %%S .%%f %%z %%:z, and %%I with %%p", text)
 	}
 	return f, nil

@@ -18,6 +18,8 @@ type Parser struct {
 	Format Format
 	// Zone applies to times that name none.
 	Zone *time.Location
+	// Order applies to dates such as 01/03/2026.
+	Order Order
 
 	History
 }
@@ -59,22 +61,75 @@ func (p *Parser) parse(v record.Value) (int64, error) {
 		}
 		return p.instant(t, p.Format.zoned)
 	case v.IsNumber():
-		return fromEpoch(v, p.Format.unit)
+		return p.fromNumber(v)
 	}
 	text := strings.TrimSpace(v.String())
-	if t, zoned, ok := scanDateTime(text); ok {
+	if t, zoned, ok := scanDateTime(text, p.Order); ok {
 		return p.instant(t, zoned)
 	}
 	if number, ok := record.ParseNumber(text); ok {
-		return fromEpoch(number, p.Format.unit)
+		return p.fromNumber(number)
 	}
-	if slashedDate.MatchString(text) {
-		return 0, errors.New(`the day or the month may come first; set time_format, such as "%d/%m/%Y %H:%M:%S" or "%m/%d/%Y %I:%M:%S %p"`)
+	if t, zoned, ok := scanDateTime(respell(text), p.Order); ok {
+		return p.instant(t, zoned)
+	}
+	switch {
+	case p.Order == Unknown && slashedDate.MatchString(text):
+		return 0, ErrOrder
+	case clockOnly.MatchString(text):
+		return 0, errors.New("it has no date; if that is in another field, name both, as in time: [date, time]")
+	case zoneName.MatchString(text):
+		return 0, errors.New(`a zone's short name can stand for several; set timezone, and put the name in time_format, such as "%Y-%m-%d %H:%M:%S CET"`)
 	}
 	return 0, errSpelling
 }
 
-var slashedDate = regexp.MustCompile(`^\d{1,2}[/-]\d{1,2}[/-]\d{2,4}`)
+// ErrOrder says that a date can be read only once its Order is known.
+var ErrOrder = errors.New(`the day or the month may come first; set time_format, such as "%d/%m/%Y %H:%M:%S" or "%m/%d/%Y %I:%M:%S %p"`)
+
+var (
+	slashedDate = regexp.MustCompile(`^\d{1,2}[/-]\d{1,2}[/-]\d{2,4}`)
+	clockOnly   = regexp.MustCompile(`^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$`)
+	zoneName    = regexp.MustCompile(`:\d\d(\.\d+)? [A-Z]{2,4}T$`)
+)
+
+// Order says whether the day or the month comes first.
+type Order uint8
+
+// The Order is Unknown until some date of the file can be read in only one.
+const (
+	Unknown Order = iota
+	DayFirst
+	MonthFirst
+)
+
+// OrderOf returns the only Order that a date can be read in.
+func OrderOf(v record.Value) Order {
+	text := strings.TrimSpace(v.String())
+	_, _, dayFirst := scanDateTime(text, DayFirst)
+	switch _, _, monthFirst := scanDateTime(text, MonthFirst); {
+	case dayFirst == monthFirst:
+		return Unknown
+	case dayFirst:
+		return DayFirst
+	}
+	return MonthFirst
+}
+
+func (p *Parser) fromNumber(v record.Value) (int64, error) {
+	const daysTo1970, secondsInDay = 25569, 86400
+	switch x := v.Float(); {
+	case p.Format.days && math.Abs(x) > 1e6:
+		return 0, errRange
+	case p.Format.days: // a float holds such a time to about a microsecond
+		return p.instant(time.UnixMilli(int64(math.Round((x-daysTo1970)*(secondsInDay*1e3)))).UTC(), false)
+	case p.Format.unit == 0 && x >= 19e12 && x < 22e12: // as a count, it would be centuries ahead
+		if t, _, ok := scanDateTime(respell(v.String()), Unknown); ok {
+			return p.instant(t, false)
+		}
+	}
+	return fromEpoch(v, p.Format.unit)
+}
 
 // instant returns t, or if t names no zone, the instant at which p.Zone's clock shows it.
 func (p *Parser) instant(t time.Time, zoned bool) (int64, error) {

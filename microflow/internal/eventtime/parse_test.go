@@ -51,7 +51,7 @@ func TestRefusals(t *testing.T) {
 		{"", "UTC", "01/02/2026 08:00", "the day or the month may come first"},
 		{"", "UTC", "2026-02-30 08:00", "write it as"},
 		{"", "UTC", "2026-03-01 24:00", "write it as"},
-		{"", "UTC", "2026-03-01 08:00 CET", "write it as"},
+		{"", "UTC", "2026-03-01 08:00 CET", "short name can stand for several"},
 		{"", "UTC", "9999-01-01", "between the years"},
 		{"s", "UTC", "1772395509250", "between the years"},
 		{"", "Europe/Berlin", "2026-03-29 02:30", "skip that time"},
@@ -88,7 +88,7 @@ func FuzzScan(f *testing.F) {
 	f.Add("2012-02-22T16:46:28.9670320+00:00")
 	f.Add("2024-02-29T23:59:59-11:30")
 	f.Fuzz(func(t *testing.T, text string) {
-		got, _, ok := scanDateTime(text)
+		got, _, ok := scanDateTime(text, Unknown)
 		want, err := time.Parse(time.RFC3339, text)
 		if err == nil && (ok && !got.Equal(want) || !ok && want.Format(time.RFC3339Nano) == text && !strings.Contains(text[19:], "24:")) {
 			t.Fatalf("%q: got %v (%v), want %v", text, got, ok, want)

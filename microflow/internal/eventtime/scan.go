@@ -10,11 +10,11 @@ import (
 // scanDateTime reads RFC 3339 and its relatives that can mean only one thing:
 // 2026-03-01 08:00, 2026/3/1 8:00:00 PM, 01.03.2026 08:00:00,5 +0100.
 // A time without a zone is returned as if it were UTC.
-func scanDateTime(text string) (t time.Time, zoned, ok bool) {
+func scanDateTime(text string, order Order) (t time.Time, zoned, ok bool) {
 	s := scanner{text: text}
-	year, month, day := s.date()
+	year, month, day := s.date(order)
 	var hour, minute, second, nanos, offset int
-	if s.skip("Tt ") {
+	if s.skip("Tt ,_") {
 		s.spaces()
 		hour, minute, second, nanos = s.clock()
 		s.spaces()
@@ -32,7 +32,7 @@ type scanner struct {
 	bad  bool
 }
 
-func (s *scanner) date() (year, month, day int) {
+func (s *scanner) date(order Order) (year, month, day int) {
 	first, digits := s.number(1, 4)
 	if s.text == "" {
 		s.bad = true
@@ -48,7 +48,9 @@ func (s *scanner) date() (year, month, day int) {
 	}
 	// With the year last, only points say that the day is first.
 	year, _ = s.number(4, 4)
-	s.bad = s.bad || separator != "."
+	if s.bad = s.bad || separator != "." && order == Unknown; separator != "." && order == MonthFirst {
+		return year, first, month
+	}
 	return year, month, first
 }
 

@@ -49,9 +49,14 @@ func (w *Watermark) Advance(t int64, witnesses []int64) {
 	w.Highest = max(w.Highest, t)
 }
 
-// AdvanceLive is Advance with the records before as witnesses.
+// AdvanceLive is Advance with the records before as witnesses. No number of
+// them makes it jump from the present or the past into the future, as one device's wrong clock would.
 func (w *Watermark) AdvanceLive(t int64) {
-	w.Advance(t, w.Behind[:])
+	if !w.Doubts(t) || !w.isFuture(t) || w.Highest == record.NoTime || w.isFuture(w.Highest) {
+		w.Advance(t, w.Behind[:])
+	}
 	copy(w.Behind[1:], w.Behind[:])
 	w.Behind[0] = t
 }
+
+func (w *Watermark) isFuture(t int64) bool { return t > time.Now().UnixNano()+w.maxJump }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/expr-lang/expr/file"
@@ -13,7 +14,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
-var aggregateNames = []string{"count", "sum", "avg", "min", "max", "stddev", "first", "last"}
+var aggregateNames = []string{"count", "sum", "avg", "min", "max", "stddev", "first", "last", "median", "quantile"}
 
 // Aggregate is one call, such as avg(watts), in a field of a window.
 type Aggregate struct {
@@ -22,6 +23,8 @@ type Aggregate struct {
 	Function string
 	// Argument is nil for count().
 	Argument *Expression
+	// Share is that of a quantile, from 0 to 1. A median is a quantile too.
+	Share float64
 }
 
 // CheckAggregated checks a setting such as max(x) - min(x). Inside an aggregate
@@ -38,7 +41,8 @@ func CheckAggregated(n *settings.Node, in, result schema.Schema) (*Expression, [
 	var aggregates []Aggregate
 	source = replaceAggregates(source, func(function, argument string) string {
 		a := Aggregate{Field: function + "(" + argument + ")", Function: function}
-		outer.in = outer.in.With(a.Field, checkArgument(&a, argument, review{setting: n, in: in}))
+		inner := review{setting: n, in: in}
+		outer.in = outer.in.With(a.Field, checkArgument(&a, takeShare(&a, argument, inner), inner))
 		aggregates = append(aggregates, a)
 		return spell(a.Field)
 	})
@@ -52,6 +56,10 @@ func CheckAggregated(n *settings.Node, in, result schema.Schema) (*Expression, [
 			fmt.Sprintf("a window has many values of %q; say which with an aggregate such as avg, max or last", name), found
 	}
 	if call := leadingCall.FindStringSubmatch(source); call != nil {
+		if strings.EqualFold(call[1], "percentile") {
+			outer.fail("", "there is no aggregate %q; write the 95th as quantile(x, 0.95)", call[1])
+			return &Expression{}, nil
+		}
 		if name := aggregateMeant(call[1]); name != "" && name != call[1] {
 			outer.fail(replaceToken(n.Text, call[1], name), "there is no aggregate %q; did you mean %q?", call[1], name)
 			return &Expression{}, nil
@@ -68,6 +76,25 @@ func aggregateMeant(name string) string {
 		return name
 	}
 	return map[string]string{"mean": "avg", "average": "avg", "std": "stddev", "stdev": "stddev", "total": "sum"}[name]
+}
+
+// takeShare sets a.Share, and returns the argument without it.
+func takeShare(a *Aggregate, argument string, c review) string {
+	if a.Function == "median" {
+		a.Function, a.Share = "quantile", 0.5
+		return argument
+	} else if a.Function != "quantile" {
+		return argument
+	}
+	comma := strings.LastIndexByte(argument, ',')
+	share, err := strconv.ParseFloat(strings.TrimSpace(argument[comma+1:]), 64)
+	if a.Share = share; comma < 0 || err != nil || !(share >= 0 && share <= 1) {
+		c.fail("", "quantile takes a value and a plain number from 0 to 1, as in quantile(x, 0.95)")
+	}
+	if comma < 0 {
+		return argument
+	}
+	return strings.TrimSpace(argument[:comma])
 }
 
 // checkArgument sets a.Argument, and returns the type of the aggregate's result.
@@ -113,7 +140,7 @@ func replaceAggregates(source string, replace func(function, argument string) st
 		if !name.Is(lexer.Identifier) || !slices.Contains(aggregateNames, name.Value) || isMethod {
 			continue
 		}
-		if end, ok := closeOfOneArgument(tokens, i+1); ok {
+		if end, ok := closeOfCall(tokens, i+1, name.Value == "quantile"); ok {
 			out.WriteString(string(runes[copied:name.From]))
 			out.WriteString(replace(name.Value, strings.TrimSpace(string(runes[tokens[i+1].To:tokens[end].From]))))
 			copied, i = tokens[end].To, end
@@ -122,7 +149,7 @@ func replaceAggregates(source string, replace func(function, argument string) st
 	return out.String() + string(runes[copied:])
 }
 
-func closeOfOneArgument(tokens []lexer.Token, open int) (int, bool) {
+func closeOfCall(tokens []lexer.Token, open int, several bool) (int, bool) {
 	if !tokens[open].Is(lexer.Bracket, "(") {
 		return 0, false
 	}
@@ -135,7 +162,7 @@ func closeOfOneArgument(tokens []lexer.Token, open int) (int, bool) {
 			if depth--; depth == 0 {
 				return i, true
 			}
-		case depth == 1 && t.Is(lexer.Operator, ","):
+		case !several && depth == 1 && t.Is(lexer.Operator, ","):
 			return 0, false
 		}
 	}

@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -34,7 +35,7 @@ func (l *loader) build(v *Vertex) {
 	if v.spec.Settings != nil && (!v.spec.Shorthand || v.settings.Kind == settings.Map) {
 		l.checkBlock(v)
 	}
-	v.Definition = v.spec.Build(&operator.Setup{Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Key: v.Key, Dir: l.Dir})
+	v.Definition = v.spec.Build(&operator.Setup{Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v)})
 
 	// A vertex without state may set a key for those after it, from the fields that it makes.
 	keyed := in
@@ -57,6 +58,7 @@ func (l *loader) build(v *Vertex) {
 	}
 
 	checkShards(v)
+	checkExpire(v, in)
 
 	failures := failureSchema
 	if failures.Untimed = in.Untimed; v.Role == operator.RoleSource {
@@ -139,10 +141,24 @@ func checkShards(v *Vertex) {
 		return
 	case v.Role != operator.RoleProcessor:
 		n.Warnf("%s keeps the order of its records, and so runs as one shard; put parallel on the vertices that compute", v.Operator)
-	case v.Keyed && len(v.Key) == 0:
+	case v.Keyed && len(v.Key) == 0 && v.NewIdentifier == nil:
 		n.Warnf("%q keeps one state for all records, and so runs as one shard; give it a key to divide them by", v.Name)
 	default:
 		return
 	}
 	v.Shards = 1
+}
+
+func checkExpire(v *Vertex, in schema.Schema) {
+	n := v.node.Get("expire")
+	switch v.Expire = n.Duration(0, time.Microsecond); {
+	case v.Expire == 0:
+	case !v.Keyed:
+		n.Failf("%s keeps no state by key, so nothing can expire; move expire to a vertex that does", v.Operator)
+	case !v.Lasting:
+		n.Failf("this %s forgets an idle key by itself; remove expire", v.Operator)
+	default:
+		(&operator.Setup{Input: in}).NeedTime(n, "expire")
+		v.Timed = true
+	}
 }

@@ -175,9 +175,9 @@ func (f *Flow) addTopics(home map[string]*Microflow) {
 				readings[reading{reader, ref}], reader.Reads = true, append(reader.Reads, topic)
 			}
 			switch remote := writer.Site != reader.Site && writer.Site != "" && reader.Site != ""; {
-			case v.needsMarks && !remote:
+			case v.NeedsMarks && !remote:
 				topic.Marks = MarksAll
-			case v.needsMarks && topic.Marks == MarksNone:
+			case v.NeedsMarks && topic.Marks == MarksNone:
 				topic.Marks = MarksThinned
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"maps"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -27,6 +28,12 @@ func (m *Microflow) Fingerprint() string {
 			decisive.Items = slices.DeleteFunc(slices.Clone(decisive.Items), func(n *settings.Node) bool { return n.Name == "rate" })
 		}
 		decisive.WriteCanonical(h)
+		if v.Expire > 0 {
+			fmt.Fprintf(h, "expire %d", v.Expire)
+		}
+		for _, path := range slices.Sorted(maps.Keys(v.sideFiles)) {
+			fmt.Fprintf(h, "%q %x", path, sha256.Sum256(v.sideFiles[path]))
+		}
 	}
 	return digest(h)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dominikbraun/graph"
 
@@ -50,6 +51,12 @@ type Vertex struct {
 	ByArrival bool
 	// Shards is the number of parts that its keys are divided among.
 	Shards int
+	// Expire is how long a key may be idle before its state is dropped, or 0.
+	Expire time.Duration
+	// Peers names, for a live source, the other sources that its records may be merged with.
+	Peers []string
+	// NeedsMarks says that it, or something downstream, acts on progress.
+	NeedsMarks bool
 	// Definition's Outputs end with errors.
 	operator.Definition
 
@@ -57,8 +64,8 @@ type Vertex struct {
 	spec           *operator.Spec
 	// mixedKeys says that the inputs' keys differ, so there is none to inherit.
 	mixedKeys bool
-	// needsMarks says that it, or something downstream, acts on progress.
-	needsMarks bool
+	// sideFiles has the contents of the files that its settings name, by their paths as written.
+	sideFiles map[string][]byte
 }
 
 // The choices of on_error.

@@ -96,17 +96,27 @@ func (m *Microflow) encode(base string) ([]byte, error) {
 
 // resolved returns the vertex's definition with what it took from the rest of the flow written out.
 func (v *Vertex) resolved() *settings.Node {
-	key := &settings.Node{Kind: settings.List, Name: "key"}
-	for _, name := range v.Key {
-		key.Items = append(key.Items, &settings.Node{Kind: settings.Scalar, Text: name})
-	}
-	n := &settings.Node{Kind: settings.Map, Items: []*settings.Node{{Kind: settings.Scalar, Name: "index", Text: strconv.Itoa(v.Index)}, key}}
+	n := &settings.Node{Kind: settings.Map, Items: []*settings.Node{{Kind: settings.Scalar, Name: "index", Text: strconv.Itoa(v.Index)}, listNode("key", v.Key)}}
 	for _, item := range v.node.Items {
-		if item.Name != "key" && item.Name != "index" {
+		if item.Name != "key" && !slices.Contains(generatedKeys, item.Name) {
 			n.Items = append(n.Items, item)
 		}
 	}
+	if v.Peers != nil {
+		n.Items = append(n.Items, listNode("peers", v.Peers))
+	}
+	if v.sideFiles != nil {
+		n.Items = append(n.Items, v.packSideFiles())
+	}
 	return n
+}
+
+func listNode(name string, texts []string) *settings.Node {
+	list := &settings.Node{Kind: settings.List, Name: name}
+	for _, text := range texts {
+		list.Items = append(list.Items, &settings.Node{Kind: settings.Scalar, Text: text})
+	}
+	return list
 }
 
 func (l *loader) readGenerated(root *settings.Node) {
@@ -141,6 +151,7 @@ func (l *loader) readGenerated(root *settings.Node) {
 	m.Vertices = l.Vertices
 	for _, v := range l.Vertices {
 		v.Site, v.Index = m.Site, int(v.node.Require("index", "0").Int(0, 0, math.MaxInt32))
+		v.Peers = v.node.Get("peers").Strings()
 		for _, ref := range v.From {
 			edge := [2]string{ref.Vertex, v.Name}
 			if l.byName[ref.Vertex] != nil && !slices.Contains(m.Edges[max(0, len(m.Edges)-len(v.From)):], edge) {
@@ -151,8 +162,11 @@ func (l *loader) readGenerated(root *settings.Node) {
 	for _, topic := range m.Writes {
 		if v := l.byName[topic.From.Vertex]; v == nil || v.spec != nil && v.output(topic.From.Output) == nil {
 			producer.Failf("the topic %s carries %q, which this file does not have; run refactor again", topic.Name, topic.From)
+		} else if topic.Marks != MarksNone {
+			v.NeedsMarks = true
 		}
 	}
+	l.findMarkNeeds()
 	for _, topic := range m.Reads {
 		if l.byName[topic.From.Vertex] != nil {
 			consumer.Failf("the topic %s carries %q, which is in this file; run refactor again", topic.Name, topic.From)

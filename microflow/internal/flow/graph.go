@@ -113,10 +113,41 @@ func (l *loader) inheritSites() {
 
 func (l *loader) findMarkNeeds() {
 	for _, v := range slices.Backward(l.Vertices) {
-		if v.needsMarks = v.needsMarks || v.Timed || len(v.From) > 1 || v.Shards > 1; v.needsMarks {
+		if v.NeedsMarks = v.NeedsMarks || v.Timed || len(v.From) > 1 || v.Shards > 1; v.NeedsMarks {
 			for _, ref := range v.From {
-				l.byName[ref.Vertex].needsMarks = true
+				if upstream := l.byName[ref.Vertex]; upstream != nil {
+					upstream.NeedsMarks = true
+				}
 			}
+		}
+	}
+}
+
+// findPeers takes for a source's peers all those that it is connected with.
+func (l *loader) findPeers() {
+	leaders := map[*Vertex]*Vertex{}
+	var leader func(*Vertex) *Vertex
+	leader = func(v *Vertex) *Vertex {
+		if leaders[v] == nil || leaders[v] == v {
+			return v
+		}
+		leaders[v] = leader(leaders[v])
+		return leaders[v]
+	}
+	for _, v := range l.Vertices {
+		for _, ref := range v.From {
+			leaders[leader(v)] = leader(l.byName[ref.Vertex])
+		}
+	}
+	sources := map[*Vertex][]string{}
+	for _, v := range l.Vertices {
+		if v.OpenSource != nil {
+			sources[leader(v)] = append(sources[leader(v)], v.Name)
+		}
+	}
+	for _, v := range l.Vertices {
+		if all := sources[leader(v)]; v.Quiet.Idle > 0 && len(all) > 1 {
+			v.Peers = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == v.Name })
 		}
 	}
 }

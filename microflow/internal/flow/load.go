@@ -59,6 +59,8 @@ type loader struct {
 	names []string
 	// remote has the outputs that a generated file reads from topics.
 	remote map[Ref]bool
+	// sideBytes is the size of all side files so far.
+	sideBytes int
 }
 
 // markLocalSettings keeps connectors' addresses and secrets as they are written.
@@ -83,6 +85,7 @@ func (l *loader) readFlow(root *settings.Node) {
 	}
 	l.inheritSites()
 	l.findMarkNeeds()
+	l.findPeers()
 	l.warnOfLooseEnds()
 	if given := root.Get("subflows"); given.Exists() {
 		l.readSubflows(given)

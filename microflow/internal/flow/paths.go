@@ -16,6 +16,9 @@ func (l *loader) checkPaths() {
 	var globs []glob
 	var stdin, stdout *Vertex
 	for _, v := range l.Vertices {
+		for path := range v.sideFiles {
+			owners[identity((&operator.Setup{Dir: l.Dir}).Path(path))] = fmt.Sprintf("read by %q", v.Name)
+		}
 		switch {
 		case v.Role != operator.RoleSource || v.Path == "":
 		case v.Path == operator.StandardStream && stdin != nil:

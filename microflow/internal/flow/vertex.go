@@ -10,7 +10,10 @@ import (
 	"github.com/microflow/microflow/microflow/internal/spelling"
 )
 
-var vertexKeys = []string{"from", "key", "merge", "at", "parallel", "requires", "on_error"}
+var vertexKeys = []string{"from", "key", "expire", "merge", "at", "parallel", "requires", "on_error"}
+
+// generatedKeys are those that only a micro-workflow's file has.
+var generatedKeys = []string{"index", "peers", "side_files"}
 
 // readVertex reads all of a vertex but its operator's settings, which need its inputs' schemas.
 func (l *loader) readVertex(v *Vertex) {
@@ -55,7 +58,7 @@ func (l *loader) findOperator(v *Vertex) {
 	for _, entry := range v.node.Entries() {
 		i := slices.IndexFunc(l.specs, func(s operator.Spec) bool { return s.Name == entry.Name })
 		switch {
-		case slices.Contains(vertexKeys, entry.Name) || entry.Name == "index" && l.Generated != nil:
+		case slices.Contains(vertexKeys, entry.Name) || l.Generated != nil && slices.Contains(generatedKeys, entry.Name):
 		case i < 0:
 			strangers = append(strangers, entry)
 		case v.spec != nil:
@@ -120,4 +123,6 @@ func checkRequires(n *settings.Node) {
 }
 
 // IsVertexKey reports whether a name means something in a vertex other than an operator.
-func IsVertexKey(name string) bool { return name == "index" || slices.Contains(vertexKeys, name) }
+func IsVertexKey(name string) bool {
+	return slices.Contains(generatedKeys, name) || slices.Contains(vertexKeys, name)
+}

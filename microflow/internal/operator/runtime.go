@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/microflow/microflow/microflow/internal/log/kafka"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -18,7 +19,7 @@ type Processor interface {
 	Process(c Context, r *record.Record) error
 }
 
-// Timers is a Processor that also acts when event time passes.
+// Timers is a Processor that also acts when event time passes. One whose state is Lasting also gets timers that it did not set.
 type Timers interface {
 	// Fire handles a timer of the key c.Key().
 	Fire(c Context, at int64)
@@ -42,7 +43,15 @@ type Context interface {
 	SetTimer(at int64)
 	// Passed reports whether a timer of the current key at that time is already due.
 	Passed(at int64) bool
+	// Reached reports, in Fire, whether event time has got to a time that is no later than the timer's.
+	// It has not if the input ended before, which fires all timers.
+	Reached(at int64) bool
+	// FinalTime returns, in the Fire of AtEnd, how far event time got.
+	FinalTime() int64
 }
+
+// AtEnd is the time of a timer that fires when the input ends, unless the key is forgotten first. A processor that sets it may emit from no other.
+const AtEnd int64 = math.MaxInt64 - 1
 
 // Source reads records. Their positions must rise strictly, and unless it is
 // live, be the same on every reading. The engine fills in their vertex.
@@ -61,6 +70,8 @@ type Reading struct {
 	// Places has, for each part of the input that has moved on, where to resume
 	// after this reading. Each is kept as JSON, and must not change later.
 	Places []Place
+	// Stored, if set, is called once the reading is durable, before the next Read.
+	Stored func()
 }
 
 // Place is how far one part of a source has been read.
@@ -101,6 +112,10 @@ type Environment struct {
 	Kafka kafka.Config
 	// Notify tells the user something at once.
 	Notify func(string)
+	// CutOff tells whether a live source cannot reach its input, so that its silence means nothing.
+	CutOff func(bool)
+	// Refuse applies on_error to a record that a sink's destination would not take. Its error stops the flow.
+	Refuse func(number int64, text string, cause error) error
 
 	// Kept says that a later run may resume from this one's places.
 	Kept bool

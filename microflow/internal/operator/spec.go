@@ -4,7 +4,10 @@ package operator
 import (
 	"context"
 	"path/filepath"
+	"time"
 
+	"github.com/microflow/microflow/microflow/internal/eventtime"
+	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
@@ -49,6 +52,8 @@ type Example struct {
 	Vertex string
 	// Input is the file in.csv. A processor or sink is fed its rows, with the column time as event time.
 	Input string
+	// Lateness is that of its source, and Table the file table.csv.
+	Lateness, Table string
 	// Output names the output to show, if not the main one.
 	Output string
 	// NeedsService says that it is only checked, and not run.
@@ -63,6 +68,16 @@ type Setup struct {
 	Key          []string
 	// Dir is the directory that paths are relative to.
 	Dir string
+	// SideFile returns the contents of the file that a setting names. They are
+	// fixed when the flow is cut, and travel with the vertex. It reports its own mistakes.
+	SideFile func(path *settings.Node) ([]byte, bool)
+}
+
+// NeedTime reports a vertex whose records have no event time.
+func (s *Setup) NeedTime(n *settings.Node, what string) {
+	if s.Input.Untimed != "" {
+		n.Failf("%s needs records with a time; set time on the source %q to its time field", what, s.Input.Untimed)
+	}
 }
 
 // Path resolves a path from a flow file.
@@ -101,13 +116,23 @@ type Definition struct {
 	Outputs []Output
 	// Keyed says that state is kept by key, and so Context.Key is needed.
 	Keyed bool
+	// Lasting says that a key's state never goes by itself, so that expire applies.
+	Lasting bool
+	// NewIdentifier, if set, makes a function whose result divides each key's state further.
+	NewIdentifier func() func(*record.Record) (record.Value, error)
 	// Many says that one record may cause several on one output.
 	Many bool
 	// Timed says that the processor implements Timers, and so needs progress marks.
 	Timed bool
+	// Delay holds the watermark of a Timed processor's outputs back, so that it can wait that long with a result.
+	Delay time.Duration
 	// Live says that what a source has taken in cannot be had again. So it is journaled,
 	// and on a stop it is still read, until it returns the error of the context that opened it.
 	Live bool
+	// Quiet says how a live source's time moves on while it has no records.
+	Quiet eventtime.Quiet
+	// Acknowledges says that a source tells senders that their records are safe.
+	Acknowledges bool
 
 	// State is the type of a keyed processor's state.
 	State StateType

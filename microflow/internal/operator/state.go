@@ -47,9 +47,10 @@ func (code coded[T]) Show(state any) ([]byte, error) {
 
 // Coder writes, reads or shows fields, in the order of the calls; see docs/formats.md.
 type Coder struct {
-	mode mode
-	in   record.Cutter
-	out  []byte
+	mode    mode
+	in      record.Cutter
+	out     []byte
+	decoder record.Decoder
 }
 
 type mode uint8
@@ -129,6 +130,24 @@ func (c *Coder) Value(name string, v *record.Value) {
 		c.showValue(name, *v)
 	}
 }
+
+// Record codes a record's event time and its fields, as their JSON and a zero byte.
+func (c *Coder) Record(name string, r *record.Record) {
+	switch c.Int("time", &r.Time); c.mode {
+	case writing:
+		c.out = append(r.AppendJSON(c.out), 0)
+	case reading:
+		text, rest, found := bytes.Cut(c.in.Rest, []byte{0})
+		err := c.decoder.Decode(string(text), r)
+		c.in.Rest, c.in.Damaged = rest, c.in.Damaged || !found || err != nil
+	case showing:
+		c.show(name)
+		c.out = r.AppendJSON(c.out)
+	}
+}
+
+// IsReading reports whether the calls fill the state in.
+func (c *Coder) IsReading() bool { return c.mode == reading }
 
 // List codes a slice. Each item takes at least one byte.
 func List[T any](c *Coder, name string, items *[]T, code func(*T)) {

@@ -86,3 +86,10 @@ func Pow(x, y float64) float64 {
 	}
 	return result
 }
+
+// Scramble maps each number to another that looks random. It is the SplitMix64 finaliser.
+func Scramble(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

@@ -7,12 +7,15 @@ import (
 	"github.com/microflow/microflow/microflow/internal/spelling"
 )
 
-// Field reads one field of a stream's records. It is not safe for concurrent use.
+// Field reads one field of a stream's records. A name such as motor.rpm that
+// no field has stands for a member of an object. It is not safe for concurrent use.
 type Field struct {
 	Name string
 
 	shape *Shape
 	index int
+	// inner is the rest of the name, if index is that of an object.
+	inner string
 }
 
 // Fields returns a Field for each name.
@@ -27,10 +30,13 @@ func Fields(names []string) []Field {
 // Lookup returns the field's value, and whether r has the field.
 func (f *Field) Lookup(r *Record) (Value, bool) {
 	if r.Shape != f.shape {
-		f.shape, f.index = r.Shape, r.Shape.Index(f.Name)
+		f.shape = r.Shape
+		f.index, f.inner = r.Shape.Find(f.Name)
 	}
 	if f.index < 0 {
 		return Value{}, false
+	} else if f.inner != "" {
+		return r.Values[f.index].Member(f.inner)
 	}
 	return r.Values[f.index], true
 }

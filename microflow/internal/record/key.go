@@ -17,16 +17,20 @@ func AppendKey(dst []byte, fields []Field, r *Record) ([]byte, error) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if v.IsNumber() {
-			dst = appendCanonicalNumber(dst, v)
-		} else {
-			dst = v.AppendJSON(dst)
-		}
+		dst = v.AppendCanonical(dst)
 	}
 	if size := len(dst) - start; size > MaxKeyBytes {
 		return dst[:start], fmt.Errorf("the key takes %d bytes, and the limit is %d; keep state by a shorter field", size, MaxKeyBytes)
 	}
 	return dst, nil
+}
+
+// AppendCanonical appends the value as JSON, and spells equal numbers alike.
+func (v Value) AppendCanonical(dst []byte) []byte {
+	if v.IsNumber() {
+		return appendCanonicalNumber(dst, v)
+	}
+	return v.AppendJSON(dst)
 }
 
 // AppendPlainKey appends r's key as people would write it, with no quotes around

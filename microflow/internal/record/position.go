@@ -106,7 +106,22 @@ func Start() Mark { return Mark{Root: Root{At: NoTime, Timer: true}} }
 // End is the mark of a stream that is complete.
 func End() Mark { return Mark{Root: Root{At: math.MaxInt64}, Through: true} }
 
-// IsEnd reports whether m is End.
+// EndAt is End, and says how far event time had got: no root of the stream was later.
+func EndAt(last int64) Mark {
+	m := End()
+	m.Root.Number = uint64(last ^ math.MinInt64)
+	return m
+}
+
+// Time returns how far event time has got, or for an end, had.
+func (m *Mark) Time() int64 {
+	if m.IsEnd() {
+		return int64(m.Root.Number) ^ math.MinInt64
+	}
+	return m.Root.At
+}
+
+// IsEnd reports whether m is End or EndAt.
 func (m *Mark) IsEnd() bool { return m.Root.At == math.MaxInt64 }
 
 // Compare orders two marks by how much they promise.

@@ -46,6 +46,16 @@ func (s *Shape) Index(name string) int {
 	return -1
 }
 
+// Find is Index, but for a name such as motor.rpm may return the place of motor, and the rest.
+func (s *Shape) Find(name string) (index int, inner string) {
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '.') {
+		if i := s.Index(name[:end]); i >= 0 && end != len(name)-1 {
+			return i, name[min(end+1, len(name)):]
+		}
+	}
+	return s.Index(name), ""
+}
+
 // Repeated returns the first name that occurs twice.
 func Repeated(names []string) (string, bool) {
 	seen := make(map[string]bool, len(names))

@@ -71,6 +71,11 @@ func (v Value) IsNull() bool { return v.kind == KindNull }
 // IsNumber reports whether v is an integer or a float.
 func (v Value) IsNumber() bool { return v.kind == KindInt || v.kind == KindFloat }
 
+// IsHuge reports whether v is an integer too large for an int64, which is a float that keeps its digits.
+func (v Value) IsHuge() bool {
+	return v.kind == KindFloat && len(v.text) >= 19 && !strings.ContainsAny(v.text, ".eE")
+}
+
 // IsTrue reports whether v is the boolean true.
 func (v Value) IsTrue() bool { return v.kind == KindBool && v.bits == 1 }
 

@@ -5,6 +5,7 @@ package schema
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/settings"
@@ -64,6 +65,10 @@ const maxFields = 1024
 func (s Schema) Type(name string) (Type, bool) {
 	if i := s.index(name); i >= 0 {
 		return s.Fields[i].Type, true
+	}
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 { // perhaps a member of an object
+		t, found := s.Type(name[:dot])
+		return Any, found && t == Any || !s.Known
 	}
 	return Any, !s.Known
 }

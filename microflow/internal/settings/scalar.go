@@ -73,6 +73,21 @@ func (n *Node) Choice(fallback string, choices ...string) string {
 	return text
 }
 
+// Bool returns true or false, or the fallback.
+func (n *Node) Bool(fallback bool) bool {
+	text, ok := n.Value()
+	switch text = strings.ToLower(text); {
+	case !ok:
+	case text == "true" || text == "yes" || text == "on":
+		return true
+	case text == "false" || text == "no" || text == "off":
+		return false
+	default:
+		n.Failf("%s must be true or false, not %q", n.Name, n.Text)
+	}
+	return fallback
+}
+
 // Int returns a whole number from lowest to highest, or the fallback.
 func (n *Node) Int(fallback, lowest, highest int64) int64 {
 	text, ok := n.Value()

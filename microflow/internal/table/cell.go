@@ -92,3 +92,11 @@ func respell(cell string, decimal byte) (record.Value, bool) {
 	}
 	return record.ParseNumber(text + match[4])
 }
+
+// Typed returns what a cell is by its looks, where a point is the decimal mark, or else its text.
+func Typed(cell string) record.Value {
+	if v, err := (notation{}).value(cell); err == nil && !v.IsNull() {
+		return v
+	}
+	return record.Text(cell)
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// TypeNames are the types that a field can be forced to.
-var TypeNames = []string{"string", "int", "float", "bool"}
+// typeNames are the types that a field can be forced to.
+var typeNames = []string{"string", "int", "float", "bool"}
 
 type conversion struct {
 	field  record.Field
@@ -27,9 +27,15 @@ func conversions(types map[string]string) []conversion {
 	return all
 }
 
+func convertRow(all []conversion, row *Row) {
+	for i := 0; i < len(all) && row.Err == nil && !row.Blank; i++ {
+		row.Err = all[i].apply(&row.Record)
+	}
+}
+
 func (c *conversion) apply(r *record.Record) error {
 	v, _ := c.field.Lookup(r)
-	if v.IsNull() {
+	if v.IsNull() || r.Shape.Index(c.field.Name) < 0 { // a member of an object stays as it is
 		return nil
 	}
 	converted, ok := convert(v, c.to)
@@ -61,6 +67,7 @@ func convert(v record.Value, to string) (record.Value, bool) {
 		return record.Bool(x == 1), x == 0 || x == 1
 	case to == "float" && v.Kind() == record.KindInt:
 		return record.Float(x), true
+	case to == "int" && v.IsHuge():
 	case to == "int" && v.Kind() == record.KindFloat:
 		return record.Int(int64(x)), x == math.Trunc(x) && math.Abs(x) < 1<<53
 	}

@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -22,7 +23,9 @@ func openCSV(in *lines, options Options) (*csv, error) {
 		in.next()
 	}
 	sample := takeSample(in, options.Live)
-	if len(sample) == 0 {
+	if len(sample) < 2 && errors.Is(in.err, ErrPending) && (len(sample) == 0 || options.Columns == nil) {
+		return nil, ErrPending // a header alone does not show the dialect
+	} else if len(sample) == 0 {
 		return c, nil
 	}
 	if c.delimiter == 0 {
@@ -30,6 +33,13 @@ func openCSV(in *lines, options Options) (*csv, error) {
 	}
 
 	names := options.Columns
+	if first, _ := splitCells(nil, sample[0].text, c.delimiter); names == nil && options.Transposed {
+		for i := range first {
+			names = append(names, fmt.Sprintf("column_%d", i+1))
+		}
+	} else if names == nil && isData(first) {
+		names = options.Unnamed
+	}
 	if names == nil {
 		width, _ := usualWidth(sample, c.delimiter)
 		for !options.HeaderFirst && len(sample) > 1 && isTitle(sample[0].text, c.delimiter, width) {
@@ -123,6 +133,10 @@ func isTitle(text string, delimiter byte, width int) bool {
 
 var looksLikeReading = regexp.MustCompile(`^[-+]?\d+[.,]\d+([eE][-+]?\d+)?$|^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[T ]\d{1,2}:\d\d`)
 
+func isData(cells []string) bool {
+	return slices.ContainsFunc(cells, looksLikeReading.MatchString) || !slices.ContainsFunc(cells, func(cell string) bool { return !isNumber(cell) })
+}
+
 func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 	row := Row{Text: header.text}
 	if header.tooLong {
@@ -138,7 +152,7 @@ func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 			names = names[:len(names)-1]
 		}
 	}
-	if slices.ContainsFunc(names, looksLikeReading.MatchString) || !slices.ContainsFunc(names, func(name string) bool { return !isNumber(name) }) {
+	if isData(names) {
 		return nil, fmt.Errorf("this looks like data and not a header: %s; if there is no header, name the %d columns with columns: [a, b, …]",
 			record.Shorten(row.Text, 60), len(names))
 	}

@@ -3,7 +3,9 @@ package table
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 )
 
 // sniffJSON reports whether the text starts like JSON records, and whether
@@ -40,6 +42,8 @@ type jsonFlattener struct {
 	// pending says that the current line has something on it.
 	pending, inArray bool
 	lineEnds         bool
+	// marksLists gives the bracket that opens an array a line of its own.
+	marksLists bool
 }
 
 func (f *jsonFlattener) Read(out []byte) (int, error) {
@@ -74,8 +78,9 @@ func (f *jsonFlattener) step(c byte) (byte, bool) {
 	case c <= ' ':
 		return ' ', f.pending
 	case f.depth == 0 && (c == ',' || c == ']' || c == '[' && !f.inArray):
-		f.inArray, f.lineEnds = c == '[' || f.inArray && c == ',', f.pending
-		return 0, false
+		marked := c == '[' && f.marksLists
+		f.inArray, f.lineEnds = c == '[' || f.inArray && c == ',', f.pending || marked
+		return c, marked
 	case c == '{' || c == '[':
 		f.depth++
 	case (c == '}' || c == ']') && f.depth > 0:
@@ -83,4 +88,70 @@ func (f *jsonFlattener) step(c byte) (byte, bool) {
 		f.lineEnds = f.depth == 0
 	}
 	return c, true
+}
+
+// firstObject returns the text up to the first closing brace, or as much as is in reach.
+func firstObject(text *bufio.Reader) string {
+	const reach = 2048
+	for n := 1; ; n++ {
+		start, _ := text.Peek(n)
+		if len(start) < n || n == reach || start[n-1] == '}' || start[n-1] == '\n' && start[0] == '{' && n > 3 {
+			return string(start)
+		}
+	}
+}
+
+// jsonSeeker passes on only the lists that lie at a path within the top-level objects.
+type jsonSeeker struct {
+	in   *bufio.Reader
+	path []string
+	// matched counts the objects around this point that are on the path.
+	depth, matched  int
+	quoted, escaped bool
+	name            []byte
+	// named says that the next value has the next name of the path.
+	named, copying, found bool
+}
+
+func (s *jsonSeeker) Read(out []byte) (int, error) {
+	n := 0
+	for n < len(out) && (n == 0 || s.in.Buffered() > 0) {
+		c, err := s.in.ReadByte()
+		if errors.Is(err, io.EOF) && !s.found {
+			err = fmt.Errorf("the JSON has no list named %q; correct records, with a . between the names of nested objects", strings.Join(s.path, "."))
+		}
+		if err != nil {
+			return n, err
+		}
+		was := s.copying
+		if s.step(c); was || s.copying {
+			out[n] = c
+			n++
+		}
+	}
+	return n, nil
+}
+
+func (s *jsonSeeker) step(c byte) {
+	const longestName = 1024
+	named := s.named
+	switch s.named = named && c <= ' '; {
+	case s.quoted:
+		if s.quoted, s.escaped = s.escaped || c != '"', !s.escaped && c == '\\'; s.quoted && len(s.name) < longestName {
+			s.name = append(s.name, c)
+		}
+	case c == '"':
+		s.quoted, s.name = true, s.name[:0]
+	case c == ':':
+		s.named = !s.copying && s.depth == s.matched+1 && string(s.name) == s.path[s.matched]
+	case c == '{' || c == '[':
+		if s.depth++; named && s.matched == len(s.path)-1 {
+			s.copying, s.found = true, true
+		} else if named && c == '{' {
+			s.matched++
+		}
+	case (c == '}' || c == ']') && s.depth > 0:
+		s.depth--
+		s.copying, s.matched = s.copying && s.depth > s.matched+1, min(s.matched, max(0, s.depth-1))
+	}
 }

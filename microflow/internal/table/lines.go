@@ -23,8 +23,9 @@ type line struct {
 // lines splits input at LF, CRLF or CR. It makes one string of each chunk that
 // it reads, and the lines, and later the values, are slices of that.
 type lines struct {
-	in  io.Reader
-	err error
+	in    io.Reader
+	err   error
+	chunk int
 
 	queue  []line
 	head   int
@@ -60,11 +61,13 @@ func (l *lines) next() (line, bool) {
 	return next, ok
 }
 
+func (l *lines) putBack(taken line) { l.queue = slices.Insert(l.queue, l.head, taken) }
+
 func (l *lines) fill() {
 	l.queue, l.head = slices.Delete(l.queue, 0, l.head), 0
 	held := len(l.partial)
-	l.partial = slices.Grow(l.partial, chunkBytes)
-	n, err := l.in.Read(l.partial[held : held+chunkBytes])
+	l.partial = slices.Grow(l.partial, l.chunk)
+	n, err := l.in.Read(l.partial[held : held+l.chunk])
 	fresh := l.unifyEndings(l.partial[held : held+n])
 	l.partial, l.err = l.partial[:held+len(fresh)], err
 

@@ -4,6 +4,9 @@ package table
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -14,8 +17,10 @@ import (
 
 // Options says what the contents cannot. The zero Options works everything out.
 type Options struct {
-	// Format is "csv", "json" or empty.
+	// Format is "csv", "json", "senml" or empty.
 	Format string
+	// Records names the list that holds the records, in JSON that wraps them in an object.
+	Records string
 	// Delimiter separates cells; a space stands for runs of spaces.
 	Delimiter byte
 	// Decimal is the decimal mark, '.' or ','.
@@ -26,7 +31,10 @@ type Options struct {
 	HeaderFirst bool
 	// Columns names the cells of a table that has no header.
 	Columns []string
-	// Types forces the type of some fields, to one of TypeNames.
+	// Unnamed stands in for Columns if the first line proves to be data. Transposed, for ReadAll, says that each line is one of those columns.
+	Unnamed    []string
+	Transposed bool
+	// Types forces the type of some fields, to one of typeNames.
 	Types map[string]string
 	// Live says that more input may be slow to come, so that the format is
 	// judged by the first line alone.
@@ -34,7 +42,16 @@ type Options struct {
 	// Opening is the Opening of an earlier input that this one goes on from, after so many Lines.
 	Opening string
 	Lines   uint64
+	// Now is what SenML's relative times count from, or 0 where that is unknown.
+	Now int64
+
+	// chunk is the size of the buffers, and limit, if set, that of the text once it is unpacked.
+	chunk, limit int
 }
+
+// ErrPending, from the input, says that it has no more for now. Open may then be tried
+// again from the start, and Next goes on where it was.
+var ErrPending = errors.New("no more has been written yet")
 
 // Row is one line or record of the input. Its fields are borrowed until the next is read.
 type Row struct {
@@ -50,8 +67,9 @@ type Row struct {
 // Reader reads one table.
 type Reader struct {
 	lines   *lines
-	json    record.Decoder
+	json    *record.Decoder
 	csv     *csv
+	senml   *senml
 	convert []conversion
 	row     Row
 	opening string
@@ -61,32 +79,36 @@ type Reader struct {
 
 // Open works out the format of in from its file name and its first lines.
 func Open(in io.Reader, name string, options Options) (*Reader, error) {
-	text, err := decode(in)
+	options.chunk = cmp.Or(options.chunk, chunkBytes)
+	text, err := decode(in, &options)
 	if err != nil {
 		return nil, err
 	}
 	if options.Opening != "" {
-		text = bufio.NewReaderSize(io.MultiReader(strings.NewReader(options.Opening), text), chunkBytes)
+		text = bufio.NewReaderSize(io.MultiReader(strings.NewReader(options.Opening), text), options.chunk)
 	}
-	isJSON, spansLines := sniffJSON(text)
-	extension := strings.ToLower(filepath.Ext(strings.TrimSuffix(name, ".gz")))
-	isJSON = isJSON || slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
-	if options.Format != "" {
-		isJSON = options.Format == "json"
+	if options.Records != "" {
+		text = bufio.NewReaderSize(&jsonSeeker{in: text, path: strings.Split(options.Records, ".")}, options.chunk)
 	}
+	format, spansLines := findFormat(text, name, &options)
 
-	r := &Reader{lines: &lines{in: text}, convert: conversions(options.Types)}
+	r := &Reader{lines: &lines{in: text, chunk: options.chunk}, json: new(record.Decoder), convert: conversions(options.Types)}
 	var opening strings.Builder
 	if options.Live {
 		r.lines.taken = &opening
 	}
-	if isJSON && spansLines {
-		r.lines.in = &jsonFlattener{in: text}
+	if format == "senml" {
+		r.senml = &senml{now: options.Now, count: options.Lines}
+	}
+	if format != "csv" && spansLines {
+		r.lines.in = &jsonFlattener{in: text, marksLists: r.senml != nil}
 	}
 	for range options.Skip {
-		r.lines.next()
+		if _, ok := r.lines.next(); !ok && errors.Is(r.lines.err, ErrPending) {
+			return nil, ErrPending
+		}
 	}
-	if !isJSON {
+	if format == "csv" {
 		if r.csv, err = openCSV(r.lines, options); err != nil {
 			return nil, err
 		}
@@ -96,6 +118,20 @@ func Open(in io.Reader, name string, options Options) (*Reader, error) {
 		r.renumber = options.Lines - uint64(strings.Count(r.opening, "\n"))
 	}
 	return r, nil
+}
+
+func findFormat(text *bufio.Reader, name string, options *Options) (format string, spansLines bool) {
+	isJSON, spansLines := sniffJSON(text)
+	extension := strings.ToLower(filepath.Ext(strings.TrimSuffix(name, ".gz")))
+	switch spansLines = spansLines || options.Records != ""; {
+	case options.Format != "":
+		return options.Format, spansLines
+	case extension == ".senml" || isJSON && looksLikeSenML(firstObject(text)):
+		return "senml", spansLines
+	case isJSON || options.Records != "" || slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension):
+		return "json", spansLines
+	}
+	return "csv", false
 }
 
 // Opening returns the lines of a live input before its first row, which decide how rows are read.
@@ -118,32 +154,52 @@ func (r *Reader) Title() string {
 }
 
 // Ready reports whether Next will return without waiting for input.
-func (r *Reader) Ready() bool { return r.lines.ready() }
+func (r *Reader) Ready() bool { return r.lines.ready() || r.senml != nil && len(r.senml.entries) > 0 }
 
 // Next returns the next row, or io.EOF.
 func (r *Reader) Next() (*Row, error) {
+	row := &r.row
+	if r.senml != nil && len(r.senml.entries) > 0 {
+		r.senml.readEntry(r.json, row)
+	} else if err := r.readLine(row); err != nil {
+		return nil, err
+	}
+	if r.senml != nil { // one line may hold many
+		r.senml.count++
+		row.Line = r.senml.count
+	}
+	convertRow(r.convert, row)
+	return row, nil
+}
+
+func (r *Reader) readLine(row *Row) error {
+	if errors.Is(r.lines.err, ErrPending) {
+		r.lines.err = nil
+	}
 	l, ok := r.lines.next()
 	if !ok {
-		return nil, r.lines.err
+		return r.lines.err
 	}
-	row := &r.row
 	row.Line, row.Text, row.Blank, row.Err = l.number+r.renumber, l.text, false, nil
 	switch {
+	case l.tooLong && r.csv == nil:
+		row.Err = fmt.Errorf("%w, or if it wraps a list of them, name that with records", errTooLong)
 	case l.tooLong:
 		row.Err = errTooLong
 	case isBlank(l.text):
 		row.Blank = true
+	case r.senml != nil:
+		r.senml.read(r.json, row)
 	case r.csv != nil:
 		if r.csv.read(row); r.csv.interrupted {
-			return nil, r.lines.err
+			r.csv.interrupted = false
+			r.lines.putBack(l)
+			return r.lines.err
 		}
 	default:
 		row.Err = r.json.Decode(l.text, &row.Record)
 	}
-	for i := 0; i < len(r.convert) && row.Err == nil && !row.Blank; i++ {
-		row.Err = r.convert[i].apply(&row.Record)
-	}
-	return row, nil
+	return nil
 }
 
 func isBlank(text string) bool {

@@ -1,0 +1,129 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+var rollingSpec = operator.Spec{
+	Name: "rolling",
+	Doc: "Passes on every record with `fields` added, which sum up its key's latest records, itself included. " +
+		"They take the [aggregates of a window](#window), and may also use the record's own fields: `bar - avg(bar)`.\n\n" +
+		"With `count` those are the last so many to arrive. With `size` they are those so far whose times lie after `size` before the record's own, and not after that. " +
+		"A record that is more than `size` behind both the watermark and its key goes to the output `late`. " +
+		"Each record in reach takes about 150 bytes, and the cost of a result grows with the logarithm of their number.",
+	Settings: []operator.Setting{
+		{Name: "size", Default: "one of these two is required", Doc: "How far back to look, such as `1h`."},
+		{Name: "count", Default: "none", Doc: "How many records to look at, up to 1,000,000."},
+		{Name: "fields", Doc: "Lines of the form `name: expression`."},
+	},
+	Example: operator.Example{Vertex: "rolling:\n  count: 3\n  fields:\n    smooth: median(bar)\n    rise: bar - first(bar)", Input: "bar\n2\n3\n9\n4\n"},
+	Build:   buildRolling,
+}
+
+func buildRolling(s *operator.Setup) operator.Definition {
+	n := s.Settings
+	var size, count int64
+	if n.Get("count").Exists() {
+		refuse(n, "count", "size")
+		count = n.Get("count").Int(1, 1, 1e6)
+	} else {
+		s.NeedTime(n, "rolling with a size")
+		size = int64(n.Require("size", "1h").Duration(time.Hour, time.Microsecond))
+	}
+	report := &report{}
+	out := report.check(n.Require("fields", "\n  mean: avg(value)"), s.Input, s.Input)
+	var sources []string
+	for _, argument := range report.arguments {
+		sources = append(sources, argument.Source)
+	}
+	return operator.Definition{
+		Outputs: withLate(out, s.Input), Keyed: true, Lasting: count > 0, Timed: size > 0,
+		State: operator.Coded((*trail).code), Meaning: fmt.Sprintf("%v %q", count > 0, sources),
+		NewProcessor: func() operator.Processor { return newRolling(report, size, count) },
+	}
+}
+
+type rolling struct {
+	*reporter
+	size, count int64
+	// slots take the aggregates into work, and results the fields into out.
+	slots, results []*record.Setter
+	folder         folder
+}
+
+func newRolling(r *report, size, count int64) *rolling {
+	p := &rolling{reporter: r.start(), size: size, count: count}
+	for _, a := range r.aggregates {
+		p.slots = append(p.slots, record.NewSetter(a.field))
+	}
+	for _, name := range r.names {
+		p.results = append(p.results, record.NewSetter(name))
+	}
+	p.folder = newFolder(r.needs)
+	return p
+}
+
+func (p *rolling) Process(c operator.Context, r *record.Record) error {
+	err := p.read(r)
+	if p.size > 0 {
+		err = cmp.Or(checkTime(r), err)
+	}
+	if err != nil {
+		return err
+	}
+	t := c.State().(*trail)
+	// By count, a record's place is its number, and by size, its time.
+	place, reach, spent := t.added, p.count, t.added-p.count
+	if p.size > 0 {
+		if t.added > 0 && r.Time <= t.dropped {
+			c.Emit(late, r)
+			return nil
+		}
+		place, reach, spent = r.Time, p.size, max(min(r.Time, r.Root.At), record.MinTime)-p.size
+		if until := max(r.Time, r.Root.At) + p.size; t.added == 0 {
+			t.until = until
+			c.SetTimer(until)
+		} else {
+			t.until = max(t.until, until)
+		}
+	}
+	p.watch(c)
+	t.add(place, p.readings)
+	total := p.folder.sum(t, place-reach, place)
+	p.work.CopyFields(r)
+	for i, a := range p.aggregates {
+		p.slots[i].Set(&p.work, p.folder.result(t, total, a))
+	}
+	t.drop(spent)
+	p.finish(c, r)
+	return nil
+}
+
+// finish fails only this result. The record still counts for later ones.
+func (p *rolling) finish(c operator.Context, r *record.Record) {
+	p.out.CopyFields(r)
+	for i, step := range p.steps {
+		v, err := step.value.EvalOrNull(&p.work)
+		if err != nil {
+			c.Fail(r, err)
+			return
+		}
+		step.field.Set(&p.work, v)
+		p.results[i].Set(&p.out, v)
+	}
+	c.Emit(0, &p.out)
+}
+
+func (p *rolling) Fire(c operator.Context, at int64) {
+	switch t := c.State().(*trail); {
+	case t.added == 0 || p.size > 0 && t.until <= at:
+		c.Forget()
+	case p.size > 0:
+		c.SetTimer(t.until)
+	}
+}

@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/record"
+)
+
+// Straggler counts the records of one device that were late at a vertex, in this run.
+type Straggler struct {
+	// Device is the vertex's key, or else a field that looks like a device's name, or else the file.
+	Vertex, Device string
+	Count          int64
+	// Behind is how far they were behind the watermark, on average.
+	Behind time.Duration
+	// SlowClock says that they stayed about equally far behind while time went on, which a backlog does not.
+	SlowClock bool
+}
+
+// maxDevices bounds those that one vertex tells apart, and maxDiagnoses its warnings.
+const maxDevices, maxDiagnoses = 1000, 5
+
+// stragglers has a lateCount for each vertex of a unit that has a late output.
+type stragglers map[string]*lateCount
+
+func (s *stragglers) of(v *vertex) *lateCount {
+	if *s == nil {
+		*s = stragglers{}
+	}
+	if (*s)[v.Name] == nil {
+		(*s)[v.Name] = &lateCount{
+			key: record.Fields(v.Vertex.Key), devices: map[string]*lag{},
+			guesses: record.Fields([]string{"device", "device_id", "deviceId", "sensor", "sensor_id", "machine", "host", "tag", "topic", "name"}),
+		}
+	}
+	(*s)[v.Name].vertex = v
+	return (*s)[v.Name]
+}
+
+// report has the worst first.
+func (s stragglers) report() []Straggler {
+	var all []Straggler
+	for vertex, count := range s {
+		for device, l := range count.devices {
+			all = append(all, Straggler{vertex, device, l.count, l.behind(), l.isSteady() && device != otherDevices})
+		}
+	}
+	slices.SortFunc(all, func(a, b Straggler) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), strings.Compare(a.Vertex, b.Vertex), strings.Compare(a.Device, b.Device))
+	})
+	return all
+}
+
+// lateCount reads a late output. It changes no result.
+type lateCount struct {
+	vertex       *vertex
+	key, guesses []record.Field
+	devices      map[string]*lag
+	diagnoses    int
+	name         []byte
+}
+
+const otherDevices = "(others)"
+
+func (c *lateCount) receive(r *record.Record) {
+	if !c.vertex.piece.leading || r.Time == record.NoTime || r.Root.At <= r.Time {
+		return
+	}
+	device := string(c.device(r))
+	if c.devices[device] == nil && len(c.devices) >= maxDevices {
+		device = otherDevices
+	}
+	l := c.devices[device]
+	if l == nil {
+		l = &lag{first: r.Root.At}
+		c.devices[device] = l
+	}
+	if l.add(r); l.diagnosed || c.diagnoses == maxDiagnoses || device == otherDevices || !l.isSteady() {
+		return
+	}
+	l.diagnosed, c.diagnoses = true, c.diagnoses+1
+	message := fmt.Sprintf("warning: the clock of %s looks slow: its records reach %q a steady %v behind the watermark, and are late; "+
+		"set that clock, or add that much to the source's lateness", device, c.vertex.Name, l.behind())
+	if c.diagnoses == maxDiagnoses {
+		message += "; with so many behind, also look for one device whose clock is fast"
+	}
+	c.vertex.piece.crew.Notify(message)
+}
+
+// device returns a name that is valid until the next call.
+func (c *lateCount) device(r *record.Record) []byte {
+	fields := c.key
+	for i := 0; i < len(c.guesses) && len(fields) == 0; i++ {
+		if _, has := c.guesses[i].Lookup(r); has {
+			fields = c.guesses[i : i+1]
+		}
+	}
+	// As JSON, a name has no control character.
+	if c.name, _ = record.AppendKey(c.name[:0], fields, r); len(c.name) > 0 {
+		return c.name[:min(len(c.name), 200)]
+	} else if r.Root.Name != "" && !r.Root.Timer {
+		return append(c.name, r.Root.Name...)
+	}
+	return append(c.name, "the source"...)
+}
+
+func (*lateCount) advance(record.Mark) {}
+
+// punctuality reads the vertex's input, for the records on time that a slow clock would never give.
+type punctuality struct{ *lateCount }
+
+func (p punctuality) receive(r *record.Record) {
+	if len(p.devices) == 0 {
+		return
+	}
+	if l := p.devices[string(p.device(r))]; l != nil && 2*secondsBehind(r) < l.mean {
+		l.punctual++
+	}
+}
+
+func secondsBehind(r *record.Record) float64 { return (float64(r.Root.At) - float64(r.Time)) / 1e9 }
+
+// lag sums up how far one device's records were behind, in seconds.
+type lag struct {
+	// punctual counts its other records since the first that was late.
+	count, punctual int64
+	mean, squares   float64
+	// first and last are the watermarks at its first and last record.
+	first, last int64
+	diagnosed   bool
+}
+
+func (l *lag) add(r *record.Record) {
+	behind := secondsBehind(r)
+	delta := behind - l.mean
+	l.count, l.last = l.count+1, r.Root.At
+	l.mean += delta / float64(l.count)
+	l.squares += delta * (behind - l.mean)
+}
+
+func (l *lag) behind() time.Duration {
+	const longest = 9e9 // seconds that a Duration holds
+	exact := time.Duration(min(l.mean, longest) * 1e9)
+	if exact >= 10*time.Second {
+		return exact.Round(time.Second)
+	}
+	return exact.Round(time.Millisecond)
+}
+
+// isSteady is false for a backlog, whose lag changes by as much as the watermark moves, or more.
+func (l *lag) isSteady() bool {
+	const enough = 5
+	deviation, span := math.Sqrt(l.squares/float64(l.count)), (float64(l.last)-float64(l.first))/1e9
+	return l.count >= enough && 10*l.punctual < l.count && 4*deviation < l.mean && 8*deviation < span
+}
