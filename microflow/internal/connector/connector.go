@@ -5,7 +5,10 @@ import "github.com/microflow/microflow/microflow/internal/operator"
 
 // Specs returns the operators of this package.
 func Specs() []operator.Spec {
-	return []operator.Spec{readFileSpec, readKafkaSpec, simulateSpec, writeFileSpec, writeKafkaSpec}
+	return []operator.Spec{
+		readFileSpec, readMQTTSpec, readHTTPSpec, readKafkaSpec, readHostSpec, simulateSpec,
+		writeFileSpec, writeMQTTSpec, writeHTTPSpec, writeKafkaSpec, writeSQLSpec,
+	}
 }
 
 var rateSetting = operator.Setting{Name: "rate", Default: "as fast as possible", Doc: "The most records a second. It does not change results."}

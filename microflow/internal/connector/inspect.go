@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -24,8 +25,9 @@ type survey struct {
 	names []string
 	types map[string]schema.Type
 	// typed marks the fields that had a value other than null.
-	typed     map[string]bool
-	hasHeader bool
+	typed map[string]bool
+	// header is that of the first file with one, sorted.
+	header []string
 	// titled and uneven are warnings about headers.
 	titled, uneven string
 	good           int
@@ -101,7 +103,7 @@ func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
 	for _, name := range s.names {
 		out.Fields = append(out.Fields, schema.Field{Name: name, Type: s.types[name]})
 	}
-	declared := s.hasHeader || in.table.Columns != nil
+	declared := s.header != nil || in.table.Columns != nil
 	if !declared {
 		out.Note = fmt.Sprintf("if it first appears after %d records, list it under the source's types", sampledRows)
 	}
@@ -186,7 +188,7 @@ func (s *survey) noteTime(p *part, r *record.Record) {
 }
 
 func (s *survey) noteHeader(p *part) {
-	header, before := p.reader.Header(), len(s.names)
+	header := p.reader.Header()
 	if header == nil {
 		return
 	}
@@ -195,10 +197,11 @@ func (s *survey) noteHeader(p *part) {
 		s.titled = fmt.Sprintf("%s starts with %q, which is taken for a title, and %q for the first column's name; "+
 			"set skip to the number of lines above the header", p.path, record.Shorten(title, 40), header[0])
 	}
-	if s.hasHeader && s.uneven == "" && (len(s.names) > before || len(header) < before) {
+	if sorted := slices.Sorted(slices.Values(header)); s.header == nil {
+		s.header = sorted
+	} else if s.uneven == "" && !slices.Equal(sorted, s.header) {
 		s.uneven = fmt.Sprintf("%s has other columns than the files before it; check the spelling in its header", p.path)
 	}
-	s.hasHeader = true
 }
 
 func (s *survey) note(r *record.Record) {

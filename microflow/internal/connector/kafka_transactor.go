@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -13,31 +12,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/log/kafka"
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// transactor commits records to a topic in the background, each transaction with the count so far.
+// transactor is the destination of a write_kafka. Each transaction has the count of records so far.
 type transactor struct {
 	kafkaAccess
 	client *kgo.Client
-	// ctx ends with the first error, or with close.
-	ctx    context.Context
-	fail   context.CancelCauseFunc
-	worker sync.WaitGroup
-
-	mu sync.Mutex
-	// queue has the records up to place that no transaction has taken.
-	queue     []*kgo.Record
-	bytes     int
-	place     sentPlace
-	committed int64
-	// changed is closed, and replaced, whenever the fields above change.
-	changed chan struct{}
+	key    []record.Field
+	notify func(string)
 }
 
-func openTransactor(ctx context.Context, env *operator.Environment, access kafkaAccess) (*transactor, error) {
+func openTransactor(ctx context.Context, env *operator.Environment, access kafkaAccess, key []string) (*transactor, error) {
 	byKey := kgo.StickyKeyPartitioner(nil)
 	client, err := access.connect(ctx, env,
 		kgo.TransactionalID(access.owner), kgo.TransactionTimeout(30*time.Second), kgo.ConcurrentTransactionsBackoff(time.Millisecond),
@@ -54,12 +42,11 @@ func openTransactor(ctx context.Context, env *operator.Environment, access kafka
 	if err != nil {
 		return nil, err
 	}
-	t := &transactor{kafkaAccess: access, client: client, changed: make(chan struct{})}
+	t := &transactor{kafkaAccess: access, client: client, key: record.Fields(key), notify: env.Notify}
 	if err = t.prepare(ctx); err != nil {
 		client.Close()
 		return nil, fmt.Errorf("topic %s: %w", t.topic, err)
 	}
-	t.ctx, t.fail = context.WithCancelCause(ctx)
 	return t, nil
 }
 
@@ -80,7 +67,7 @@ func (t *transactor) prepare(ctx context.Context) error {
 }
 
 // claim fences every other copy, which aborts its open transaction, and only then reads what was committed.
-func (t *transactor) claim(ctx context.Context) (held sentPlace, err error) {
+func (t *transactor) claim(ctx context.Context, place sentPlace) (held sentPlace, err error) {
 	err = kafka.Retry(ctx, kerr.IsRetriable, func(ctx context.Context) error {
 		_, _, err := t.client.ProducerID(ctx)
 		return err
@@ -100,26 +87,37 @@ func (t *transactor) claim(ctx context.Context) (held sentPlace, err error) {
 		}
 		return cmp.Or(err, offsets.Error())
 	})
-	return held, err
+	if err != nil || held.Series == place.Series {
+		return held, err
+	} else if place.Number > 0 {
+		t.notify(fmt.Sprintf("warning: the group %s has no count of the records sent, as after a week's pause; going on from the checkpoint, "+
+			"which repeats its last moments if the run before was killed", t.owner))
+	}
+	return sentPlace{}, nil
 }
 
 // metadataFormat has the version, the series and the checksum.
 const metadataFormat = "1:%x:%x"
 
-func (t *transactor) start(committed int64) {
-	t.update(func() { t.committed = committed })
-	t.worker.Go(func() {
-		for t.until(t.ctx, func() bool { return len(t.queue) > 0 }) == nil {
-			var records []*kgo.Record
-			var place sentPlace
-			t.update(func() { records, place, t.queue, t.bytes = t.queue, t.place, nil, 0 })
-			if err := t.commit(records, place); err != nil {
-				t.fail(t.explain(err))
-				return
-			}
-			t.update(func() { t.committed = place.Number })
-		}
-	})
+func (t *transactor) encode(r *record.Record) (p parcel, _ error) {
+	both := r.AppendJSON(nil)
+	size := len(both)
+	both, keyed := record.AppendPlainKey(both, t.key, r)
+	if p.body = both[:size]; keyed {
+		p.key = both[size:]
+	}
+	return p, nil
+}
+
+func (t *transactor) deliver(ctx context.Context, parcels []parcel) (int, error) {
+	records := make([]*kgo.Record, len(parcels))
+	for i, p := range parcels {
+		records[i] = &kgo.Record{Key: p.key, Value: p.body}
+	}
+	if err := t.commit(ctx, records, parcels[len(parcels)-1].place); err != nil {
+		return 0, t.explain(err)
+	}
+	return len(parcels), nil
 }
 
 func (t *transactor) explain(err error) error {
@@ -134,43 +132,38 @@ func (t *transactor) explain(err error) error {
 	return fmt.Errorf("topic %s: %w", t.topic, err)
 }
 
-// lostClaim is a log.ErrFenced in its own words.
-type lostClaim struct{ error }
-
-func (lostClaim) Is(target error) bool { return target == log.ErrFenced }
-
-func (t *transactor) commit(records []*kgo.Record, place sentPlace) error {
+func (t *transactor) commit(ctx context.Context, records []*kgo.Record, place sentPlace) error {
 	if err := t.client.BeginTransaction(); err != nil {
 		return err
 	}
-	if err := t.client.ProduceSync(t.ctx, records...).FirstErr(); err != nil {
+	if err := t.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return err
 	}
 	// The count is tried again for as long as an outage lasts, as the records are.
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		switch err := t.addCount(place); {
+		switch err := t.addCount(ctx, place); {
 		case err == nil:
-			return t.client.EndTransaction(t.ctx, kgo.TryCommit)
+			return t.client.EndTransaction(ctx, kgo.TryCommit)
 		case !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) && !kafka.IsOutage(err):
 			return err
 		}
 		select {
 		case <-time.After(pause):
-		case <-t.ctx.Done():
-			return t.ctx.Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
 
 // addCount puts the place in the open transaction. The client does this only for a group that it has joined.
-func (t *transactor) addCount(place sentPlace) error {
-	id, epoch, err := t.client.ProducerID(t.ctx)
+func (t *transactor) addCount(ctx context.Context, place sentPlace) error {
+	id, epoch, err := t.client.ProducerID(ctx)
 	if err != nil {
 		return err
 	}
 	add := kmsg.NewPtrAddOffsetsToTxnRequest()
 	add.TransactionalID, add.ProducerID, add.ProducerEpoch, add.Group = t.owner, id, epoch, t.owner
-	if added, err := add.RequestWith(t.ctx, t.client); err != nil {
+	if added, err := add.RequestWith(ctx, t.client); err != nil {
 		return err
 	} else if added.ErrorCode != 0 {
 		return kerr.ErrorForCode(added.ErrorCode)
@@ -180,55 +173,14 @@ func (t *transactor) addCount(place sentPlace) error {
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
 	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = t.owner, id, epoch, t.owner
 	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: t.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{count}}}
-	response, err := commit.RequestWith(t.ctx, t.client)
+	response, err := commit.RequestWith(ctx, t.client)
 	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
 		return cmp.Or(err, error(kerr.UnknownTopicOrPartition))
 	}
 	return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 }
 
-// send queues the records up to a place, and waits only while the queue is full.
-func (t *transactor) send(records []*kgo.Record, bytes int, place sentPlace) error {
-	const fullBytes, fullRecords = 4 << 20, 20_000
-	if len(records) == 0 {
-		return context.Cause(t.ctx)
-	}
-	t.update(func() { t.queue, t.bytes, t.place = append(t.queue, records...), t.bytes+bytes, place })
-	return cmp.Or(context.Cause(t.ctx), t.until(t.ctx, func() bool { return t.bytes < fullBytes && len(t.queue) < fullRecords }))
-}
+// interrupt frees a transaction whose records are on their way, which no context would.
+func (t *transactor) interrupt() { t.client.Close() }
 
-func (t *transactor) await(ctx context.Context, number int64) error {
-	return t.until(ctx, func() bool { return t.committed >= number })
-}
-
-func (t *transactor) update(change func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change()
-	close(t.changed)
-	t.changed = make(chan struct{})
-}
-
-func (t *transactor) until(ctx context.Context, condition func() bool) error {
-	for {
-		t.mu.Lock()
-		met, changed := condition(), t.changed
-		t.mu.Unlock()
-		if met {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-t.ctx.Done():
-			return context.Cause(t.ctx)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (t *transactor) close() {
-	t.fail(nil)
-	t.client.Close()
-	t.worker.Wait()
-}
+func (*transactor) close() {}

@@ -1,0 +1,128 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func appendTo(t *testing.T, text string, path ...string) {
+	file, err := os.OpenFile(filepath.Join(path...), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	must(t, err)
+	_, err = file.WriteString(text)
+	must(t, errors.Join(err, file.Close()))
+}
+
+func TestAFollowedFileIsReadOnceThroughEveryKindOfRotation(t *testing.T) {
+	t.Parallel()
+	dir := flowOf(t, "in: {read_file: {path: log.csv, follow: true}}\n  out: {from: in, write_file: {path: out.jsonl}}")
+	at := func(name string) string { return filepath.Join(dir, name) }
+	written, clock := 0, time.Now()
+	write := func(name string) {
+		if info, err := os.Stat(at(name)); err != nil || info.Size() == 0 {
+			appendTo(t, "n\r\n", at(name))
+		}
+		appendTo(t, fmt.Sprintf("%d\r\n%d\r\n", written, written+1), at(name))
+		written, clock = written+2, clock.Add(3*time.Second)
+		must(t, os.Chtimes(at(name), clock, clock))
+	}
+	move := func(from, to string, change func(string) string) {
+		writeFile(t, change(readFile(t, at(from))), at(to))
+		must(t, os.Chtimes(at(to), clock, clock))
+	}
+	p := runKept(t, dir)
+	p.awaitMessage("waits for its input")
+	rotations := []func(name string){
+		func(string) {},
+		func(name string) { // renamed, and written to for a little longer
+			must(t, os.Rename(at("log.csv"), at(name)))
+			write(name)
+		},
+		func(name string) { // copied and truncated
+			move("log.csv", name, strings.Clone)
+			must(t, os.Truncate(at("log.csv"), 0))
+		},
+		func(name string) { // compressed
+			move("log.csv", name+".gz", zipped)
+			must(t, os.Remove(at("log.csv")))
+		},
+		func(string) { // replaced by a longer copy
+			move("log.csv", "new", strings.Clone)
+			write("new")
+			must(t, os.Rename(at("new"), at("log.csv")))
+		},
+	}
+	for round := range 3 * len(rotations) {
+		stopped := round >= len(rotations)
+		if stopped && round%2 == 0 {
+			p.kill()
+		} else if stopped {
+			p.stop()
+		}
+		for again := 0; again <= round/(2*len(rotations)); again++ { // at last, twice unseen
+			write("log.csv")
+			rotations[round%len(rotations)](fmt.Sprintf("log.csv.%d", written))
+		}
+		if write("log.csv"); stopped {
+			p = runKept(t, dir)
+		}
+		if got := awaitFile(p, fmt.Sprintf(":%d}\n", written-1), at("out.jsonl")); got != numbered(0, written) || strings.Contains(p.messages.String(), "warning") {
+			t.Fatalf("round %d: got\n%s%s", round, got, &p.messages)
+		}
+	}
+	must(t, os.Truncate(at("log.csv"), 0))
+	write("log.csv")
+	awaitFile(p, numbered(0, written), at("out.jsonl"))
+	p.stop()
+	p.mustHaveSaid("the earlier file is not beside it")
+}
+
+func TestAFollowedGlobTakesNewFilesAndOnlyWholeRows(t *testing.T) {
+	t.Parallel()
+	dir := flowOf(t, "in: {read_file: {path: 'day-*', follow: true, file_field: file}}\n  "+printIt)
+	utf16 := func(text string) string { return strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+	appendTo(t, "a;b\n1,5;x\n2,", dir, "day-1")
+	p := runKept(t, dir)
+	p.expect(`{"a":1.5,"b":"x","file":"day-1"}`)
+	appendTo(t, "5;\"two\n", dir, "day-1")
+	appendTo(t, "\xff\xfe"+utf16("a\n7\n8")+"9", dir, "day-two")
+	p.expect(`{"a":7,"file":"day-two"}`)
+	appendTo(t, "lines\"\n", dir, "day-1")
+	p.expect(`{"a":2.5,"b":"two\nlines","file":"day-1"}`)
+	appendTo(t, "\x00"+utf16("\n"), dir, "day-two")
+	p.expect(`{"a":89,"file":"day-two"}`)
+	must(t, os.Rename(filepath.Join(dir, "day-two"), filepath.Join(dir, "day-two.1")))
+	appendTo(t, `{"a":3}`+"\n", dir, "day-two")
+	p.expect(`{"a":3,"file":"day-two"}`)
+	appendTo(t, `{"a":4}`+"\n", dir, "day-three")
+	p.expect(`{"a":4,"file":"day-three"}`)
+	if rest := p.stop(); rest != "" {
+		t.Errorf("got %s", rest)
+	}
+}
+
+func TestFollowedFilesAreMergedByTimeHoweverMany(t *testing.T) {
+	t.Parallel()
+	const files, rows = 300, 20
+	dir := flowOf(t, `in: {read_file: {path: '*.csv', follow: true, time: t, idle: 100ms}}
+  w: {from: in, window: {size: 2s, fields: {n: count()}}}
+  n: {from: w, select: [n]}
+  out: {from: n, write_file: {path: "-"}}`)
+	for i := range files {
+		text := "t\n"
+		for row := range rows {
+			text += fmt.Sprintln(1_700_000_000 + row)
+		}
+		writeFile(t, text, dir, fmt.Sprintf("%d.csv", i))
+	}
+	p := runKept(t, dir)
+	p.expect(slices.Repeat([]string{fmt.Sprintf(`{"n":%d}`, 2*files)}, rows/2)...)
+	p.stop()
+}

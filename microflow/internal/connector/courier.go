@@ -1,0 +1,113 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"sync"
+)
+
+// courier delivers parcels in order, on a goroutine of its own. A batch is whatever has been queued meanwhile.
+type courier struct {
+	to       destination
+	patience patience
+	room     int
+	// ctx ends with the first error, or with close.
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	worker sync.WaitGroup
+
+	mu        sync.Mutex
+	queue     []parcel
+	bytes     int
+	delivered int64
+	// changed is closed, and replaced, whenever the fields above change.
+	changed chan struct{}
+}
+
+func newCourier(ctx context.Context, to destination, p patience, room int) *courier {
+	c := &courier{to: to, patience: p, room: room, changed: make(chan struct{})}
+	c.ctx, c.fail = context.WithCancelCause(ctx)
+	return c
+}
+
+func (c *courier) claim(ctx context.Context, place sentPlace) (held sentPlace, err error) {
+	err = c.patience.retry(ctx, func() (err error) {
+		held, err = c.to.claim(ctx, place)
+		return err
+	})
+	c.patience.served = false // it has yet to take a record
+	return held, err
+}
+
+func (c *courier) start(delivered int64) {
+	c.update(func() { c.delivered = delivered })
+	c.worker.Go(func() {
+		for c.until(c.ctx, func() bool { return len(c.queue) > 0 }) == nil {
+			var batch []parcel
+			c.update(func() { batch, c.queue, c.bytes = c.queue, nil, 0 })
+			c.deliver(batch)
+		}
+	})
+}
+
+func (c *courier) deliver(batch []parcel) {
+	for n := 0; len(batch) > 0; batch = batch[n:] {
+		if err := c.patience.retry(c.ctx, func() (err error) {
+			n, err = c.to.deliver(c.ctx, batch)
+			return err
+		}); err != nil {
+			c.fail(err)
+			return
+		}
+		c.update(func() { c.delivered = batch[n-1].place.Number })
+	}
+}
+
+// send queues parcels, and waits only while the queue is full.
+func (c *courier) send(parcels []parcel, bytes int) error {
+	const fullBytes = 4 << 20
+	if len(parcels) == 0 {
+		return context.Cause(c.ctx)
+	}
+	c.update(func() { c.queue, c.bytes = append(c.queue, parcels...), c.bytes+bytes })
+	return cmp.Or(context.Cause(c.ctx), c.until(c.ctx, func() bool { return c.bytes < fullBytes && len(c.queue) < c.room }))
+}
+
+func (c *courier) await(ctx context.Context, number int64) error {
+	return c.until(ctx, func() bool { return c.delivered >= number })
+}
+
+func (c *courier) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *courier) until(ctx context.Context, condition func() bool) error {
+	for {
+		c.mu.Lock()
+		met, changed := condition(), c.changed
+		c.mu.Unlock()
+		if met {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-c.ctx.Done():
+			return context.Cause(c.ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *courier) close() {
+	c.fail(nil)
+	if stuck, can := c.to.(interface{ interrupt() }); can {
+		stuck.interrupt()
+	}
+	c.worker.Wait()
+	c.to.close()
+}

@@ -1,0 +1,194 @@
+package connector
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/table"
+)
+
+var writeHTTPSettings = slices.Concat([]operator.Setting{
+	{Name: "url", Doc: "Where to send to.", Local: true},
+	{Name: "method", Default: "`POST`", Doc: "`POST`, `PUT` or `PATCH`."},
+	{Name: "batch", Default: "none", Doc: "The most records in a request, which is then a JSON array of whatever has arrived. Without it, each is one JSON object."},
+	{Name: "token", Default: "none", Doc: "A variable, such as `${API_TOKEN}`, to send as `Authorization: Bearer …`.", Local: true},
+	{Name: "headers", Default: "none", Doc: "Lines of the form `name: value`. A secret among them must be a variable.", Local: true},
+	{Name: "timeout", Default: "`30s`", Doc: "How long to wait for an answer before trying again."},
+}, tlsSettings)
+
+var writeHTTPSpec = operator.Spec{
+	Name: "write_http",
+	Role: operator.RoleSink,
+	Doc: "Sends records as JSON, one request at a time, in order and at least once. Each request has an `Idempotency-Key`, " +
+		"and is tried again, with a growing pause, for as long as the server is unreachable or busy. See [HTTP](connectors.md#http).",
+	Settings: writeHTTPSettings,
+	Example:  operator.Example{Vertex: "write_http:\n  url: ${ALARM_URL}\n  token: ${ALARM_TOKEN}", NeedsService: true},
+	Build:    buildWriteHTTP,
+}
+
+var (
+	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	secretName = regexp.MustCompile(`(?i)auth|key|token|secret|password|cookie`)
+)
+
+const headerPrefix = "headers: "
+
+func buildWriteHTTP(s *operator.Setup) operator.Definition {
+	n := s.Settings
+	checkAddress(n.Require("url", "https://example.com/alarms"), checkURL)
+	checkSecret(n.Get("token"), "API_TOKEN")
+	access := checkAccess(s, writeHTTPSettings)
+	for _, header := range n.Get("headers").Entries() {
+		if access.local[headerPrefix+header.Name] = header.String(""); !headerName.MatchString(header.Name) {
+			header.Failf("%q cannot name a header; use letters, digits and -", header.Name)
+		} else if secretName.MatchString(header.Name) && !strings.Contains(header.Text, "${") {
+			header.Failf("a secret here would be copied into generated files and the log; take it from a variable, such as ${API_KEY}")
+		}
+	}
+	template := poster{method: n.Get("method").Choice("POST", "POST", "PUT", "PATCH"), batch: int(n.Get("batch").Int(0, 1, table.MaxMessageRecords))}
+	timeout := n.Get("timeout").Duration(30*time.Second, time.Millisecond)
+	return operator.Definition{
+		OpenSink: func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
+			p := template
+			if err := p.prepare(&access, timeout); err != nil {
+				return nil, err
+			}
+			p.refuse = env.Refuse
+			return openNumberedSink(ctx, env, &p, s.Vertex, "its HTTP server", max(64, p.batch))
+		},
+	}
+}
+
+func checkURL(text string) error {
+	if target, err := url.Parse(text); err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
+		return errors.New("url must start with http:// or https://, and name a host")
+	}
+	return nil
+}
+
+// poster is the destination of a write_http.
+type poster struct {
+	forgetful
+	method string
+	// batch is 0 where a request is one object.
+	batch int
+
+	url    string
+	header http.Header
+	client http.Client
+	refuse func(int64, string, error) error
+	// narrow, if set, is the most to send at once until the record numbered suspect, of a batch that was refused.
+	narrow  int
+	suspect int64
+}
+
+func (p *poster) prepare(a *access, timeout time.Duration) error {
+	values, err := a.resolve()
+	if err != nil {
+		return err
+	}
+	p.url, p.header = values["url"], http.Header{"Content-Type": {"application/json"}, "User-Agent": {"microflow"}}
+	if token := strings.TrimSpace(values["token"]); token != "" {
+		values[headerPrefix+"Authorization"] = "Bearer " + token
+	}
+	for name, value := range values {
+		if name, isHeader := strings.CutPrefix(name, headerPrefix); isHeader && strings.ContainsFunc(value, unicode.IsControl) {
+			return fmt.Errorf("the header %s has a line break or another control character; remove it", name)
+		} else if isHeader {
+			p.header.Set(name, value)
+		}
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig, err = a.tlsConfig(values, false)
+	// Following a redirect would turn the POST into a GET, and lose the records.
+	p.client = http.Client{Transport: transport, Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return cmp.Or(checkURL(p.url), err)
+}
+
+func (*poster) encode(r *record.Record) (parcel, error) { return parcel{body: r.AppendJSON(nil)}, nil }
+
+func (p *poster) deliver(ctx context.Context, parcels []parcel) (int, error) {
+	for {
+		body, n := p.pack(parcels)
+		key := parcels[0].place.idempotencyKey()
+		if n > 1 {
+			key += fmt.Sprint("-", parcels[n-1].place.Number)
+		}
+		refusal, err := p.post(ctx, body, key)
+		if refusal == nil {
+			return n, err
+		} else if n == 1 {
+			return 1, p.refuse(parcels[0].place.Number, string(parcels[0].body), refusal)
+		}
+		p.narrow, p.suspect = n/2, parcels[n-1].place.Number
+	}
+}
+
+func (p *poster) pack(parcels []parcel) (body []byte, n int) {
+	if p.batch == 0 {
+		return parcels[0].body, 1
+	}
+	most := min(p.batch, len(parcels))
+	if parcels[0].place.Number <= p.suspect {
+		most = min(most, p.narrow)
+	}
+	for ; n < most && (n == 0 || len(body)+len(parcels[n].body) < record.MaxBytes); n++ {
+		body = append(append(body, ','), parcels[n].body...)
+	}
+	body[0] = '['
+	return append(body, ']'), n
+}
+
+// post returns a refusal if the server objects to the records themselves.
+func (p *poster) post(ctx context.Context, body []byte, key string) (refusal, err error) {
+	request, err := http.NewRequestWithContext(ctx, p.method, p.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, checkURL("")
+	}
+	request.Header, request.Host = p.header.Clone(), p.header.Get("Host")
+	request.Header.Set("Idempotency-Key", key)
+	response, err := p.client.Do(request)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	status := response.StatusCode
+	cause := fmt.Errorf("it answers %d %s", status, http.StatusText(status))
+	switch {
+	case status/100 == 2:
+		return nil, nil
+	case status == http.StatusBadRequest || status == http.StatusConflict || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
+		return fmt.Errorf("%w: %.300q", cause, bytes.TrimSpace(text)), nil
+	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests:
+		return nil, outage{error: cause, after: retryAfter(response.Header.Get("Retry-After"))}
+	case status/100 == 3:
+		return nil, outage{error: fmt.Errorf("%w; set url to where it redirects", cause), unwelcome: true}
+	}
+	return nil, outage{error: fmt.Errorf("%w; check url, method, token and headers", cause), unwelcome: true}
+}
+
+func retryAfter(text string) time.Duration {
+	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(text); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+func (p *poster) close() { p.client.CloseIdleConnections() }

@@ -1,0 +1,53 @@
+package mqtt
+
+import "fmt"
+
+// Code is a reason code of version 5. Those of version 3.1.1 are turned into them.
+type Code byte
+
+// The codes that a client acts on.
+const (
+	WrongVersion  Code = 0x84
+	BadClientID   Code = 0x85
+	BadLogin      Code = 0x86
+	NotAuthorised Code = 0x87
+	unavailable   Code = 0x88
+	OverQuota     Code = 0x97
+)
+
+// Failed reports whether the code is a refusal.
+func (c Code) Failed() bool { return c >= 0x80 }
+
+func (c Code) Error() string {
+	text, known := map[Code]string{
+		WrongVersion:  "it does not speak this version of MQTT; set version to the other",
+		BadClientID:   "it does not take the client_id; set one of up to 23 letters and digits",
+		BadLogin:      "the user or the password is wrong; correct them",
+		NotAuthorised: "it is not authorised; check user and password, and the broker's access rules",
+		unavailable:   "the broker is unavailable",
+		0x8b:          "the broker is shutting down",
+		0x8e:          "another client has connected with the same client_id; give each its own",
+		0x95:          "the message is larger than the broker allows",
+		OverQuota:     "a quota of the broker is used up",
+		0x9a:          "the broker retains no messages; remove retain",
+	}[c]
+	if !known {
+		return fmt.Sprintf("the broker gives the reason code %#x; see its log", byte(c))
+	}
+	return text
+}
+
+func codeOfVersion3(code byte) Code {
+	if known := []Code{0, WrongVersion, BadClientID, unavailable, BadLogin, NotAuthorised}; int(code) < len(known) {
+		return known[code]
+	}
+	return Code(code | 0x80)
+}
+
+func codes(raw []byte) []Code {
+	all := make([]Code, len(raw))
+	for i, code := range raw {
+		all[i] = Code(code)
+	}
+	return all
+}

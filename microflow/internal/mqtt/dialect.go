@@ -1,0 +1,135 @@
+package mqtt
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"time"
+
+	v5 "github.com/eclipse/paho.golang/packets"
+	v3 "github.com/eclipse/paho.mqtt.golang/packets"
+)
+
+type encoder func(io.Writer) error
+
+// fixed is a packet that is the same in both versions.
+func fixed(packet ...byte) encoder {
+	return func(w io.Writer) error {
+		_, err := w.Write(packet)
+		return err
+	}
+}
+
+// dialect has the packets that differ.
+type dialect interface {
+	connect(*Config) encoder
+	subscribe(filters []string) encoder
+	publish(*Message) encoder
+	decode(raw []byte) (Packet, error)
+}
+
+func qosOf(m *Message) byte { return byte(min(m.ID, 1)) }
+
+type version3 struct{}
+
+func (version3) connect(c *Config) encoder {
+	return (&v3.ConnectPacket{
+		FixedHeader: v3.FixedHeader{MessageType: v3.Connect}, ProtocolName: "MQTT", ProtocolVersion: byte(V3),
+		CleanSession: !c.Persistent, Keepalive: uint16(keepAlive / time.Second), ClientIdentifier: c.ClientID,
+		UsernameFlag: c.User != "", Username: c.User, PasswordFlag: c.Password != "", Password: []byte(c.Password),
+	}).Write
+}
+
+func (version3) subscribe(filters []string) encoder {
+	return (&v3.SubscribePacket{
+		FixedHeader: v3.FixedHeader{MessageType: v3.Subscribe, Qos: 1}, MessageID: 1, Topics: filters, Qoss: bytes.Repeat([]byte{1}, len(filters)),
+	}).Write
+}
+
+func (version3) publish(m *Message) encoder {
+	return (&v3.PublishPacket{
+		FixedHeader: v3.FixedHeader{MessageType: v3.Publish, Qos: qosOf(m), Retain: m.Retained}, TopicName: m.Topic, MessageID: m.ID, Payload: m.Payload,
+	}).Write
+}
+
+func (version3) decode(raw []byte) (Packet, error) {
+	packet, err := v3.ReadPacket(bytes.NewReader(raw))
+	switch p := packet.(type) {
+	case *v3.ConnackPacket:
+		return Packet{Kind: connected, Codes: []Code{codeOfVersion3(p.ReturnCode)}, Limits: Limits{SessionPresent: p.SessionPresent}}, err
+	case *v3.PublishPacket:
+		return Packet{Kind: Publish, Message: Message{Topic: p.TopicName, Payload: p.Payload, ID: p.MessageID, Retained: p.Retain, Repeat: p.Dup}}, err
+	case *v3.PubackPacket:
+		return Packet{Kind: Published, Message: Message{ID: p.MessageID}, Codes: []Code{0}}, err
+	case *v3.SubackPacket:
+		return Packet{Kind: Subscribed, Codes: codes(p.ReturnCodes)}, err
+	}
+	return Packet{}, err
+}
+
+type version5 struct{}
+
+func written(packet io.WriterTo) encoder {
+	return func(w io.Writer) error {
+		_, err := packet.WriteTo(w)
+		return err
+	}
+}
+
+func (version5) connect(c *Config) encoder {
+	// Many messages may share one sync of the log.
+	properties := &v5.Properties{ReceiveMaximum: new(uint16(2048))}
+	if c.Persistent {
+		properties.SessionExpiryInterval = new(uint32(math.MaxUint32)) // never
+	}
+	return written(&v5.Connect{
+		ProtocolName: "MQTT", ProtocolVersion: byte(V5), Properties: properties,
+		CleanStart: !c.Persistent, KeepAlive: uint16(keepAlive / time.Second), ClientID: c.ClientID,
+		UsernameFlag: c.User != "", Username: c.User, PasswordFlag: c.Password != "", Password: []byte(c.Password),
+	})
+}
+
+func (version5) subscribe(filters []string) encoder {
+	const onlyIfNew = 1
+	packet := &v5.Subscribe{PacketID: 1, Properties: &v5.Properties{}}
+	for _, filter := range filters {
+		packet.Subscriptions = append(packet.Subscriptions, v5.SubOptions{Topic: filter, QoS: 1, RetainHandling: onlyIfNew})
+	}
+	return written(packet)
+}
+
+func (version5) publish(m *Message) encoder {
+	return written(&v5.Publish{
+		Topic: m.Topic, Payload: m.Payload, PacketID: m.ID, QoS: qosOf(m), Retain: m.Retained,
+		Properties: &v5.Properties{ContentType: m.ContentType, User: []v5.User{{Key: "idempotency-key", Value: m.Key}}},
+	})
+}
+
+func (version5) decode(raw []byte) (Packet, error) {
+	packet, err := v5.ReadPacket(bytes.NewReader(raw))
+	if err != nil {
+		return Packet{}, err
+	}
+	switch p := packet.Content.(type) {
+	case *v5.Connack:
+		limits := Limits{SessionPresent: p.SessionPresent}
+		if most := p.Properties.ReceiveMaximum; most != nil {
+			limits.InFlight = int(*most)
+		}
+		if most := p.Properties.MaximumPacketSize; most != nil {
+			limits.PacketBytes = int(min(*most, math.MaxInt32))
+		}
+		return Packet{Kind: connected, Codes: []Code{Code(p.ReasonCode)}, Limits: limits}, nil
+	case *v5.Publish:
+		return Packet{Kind: Publish, Message: Message{
+			Topic: p.Topic, Payload: p.Payload, ID: p.PacketID, Retained: p.Retain, Repeat: p.Duplicate, ContentType: p.Properties.ContentType,
+		}}, nil
+	case *v5.Puback:
+		return Packet{Kind: Published, Message: Message{ID: p.PacketID}, Codes: []Code{Code(p.ReasonCode)}}, nil
+	case *v5.Suback:
+		return Packet{Kind: Subscribed, Codes: codes(p.Reasons)}, nil
+	case *v5.Disconnect:
+		return Packet{Kind: disconnected, Codes: []Code{Code(p.ReasonCode)}}, nil
+	}
+	return Packet{}, nil
+}
