@@ -24,7 +24,7 @@ var noFields = record.NewShape()
 func (r Record) Names() []string { return slices.Clone(cmp.Or(r.fields.Shape, noFields).Names()) }
 
 // Get returns a field as a bool, int64, float64, string, []any or
-// map[string]any. It returns nil if the field is null or missing.
+// map[string]any, or where only that holds it exactly, a uint64. It returns nil if the field is null or missing.
 func (r Record) Get(name string) any { return r.value(name).Native() }
 
 // Float returns a field that is a number, whole or not.

@@ -130,7 +130,11 @@ func TestAStoreAgreesWithAMapAtAnyBudgetAndThroughRestores(t *testing.T) {
 			case luck < 105:
 				f.table.Delete(fmt.Append(nil, key))
 				delete(now.values, key)
-			case luck < 145:
+			case luck < 115:
+				at := random.Int64N(100) - 50
+				f.timers.Drop(at, fmt.Append(nil, key%5))
+				delete(now.timers, timerName(at, strconv.Itoa(key%5)))
+			case luck < 165:
 				at := random.Int64N(100) - 50
 				f.timers.Set(at, fmt.Append(nil, key%5))
 				now.timers[timerName(at, strconv.Itoa(key%5))] = true

@@ -11,6 +11,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/settings"
+	"github.com/microflow/microflow/microflow/internal/table"
 )
 
 // How much of the input check looks at.
@@ -29,8 +30,8 @@ type survey struct {
 	// header is that of the first file with one, sorted.
 	header []string
 	// titled and uneven are warnings about headers.
-	titled, uneven string
-	good           int
+	titled, uneven, twoLines string
+	good                     int
 	// failure is the first row that could not be read.
 	failure error
 	// smallTime says that a time was a number too small to be a recent date.
@@ -67,7 +68,7 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 		return schema.Schema{}
 	}
 
-	for _, warning := range []string{s.titled, s.uneven, s.wrapped} {
+	for _, warning := range []string{s.titled, s.uneven, s.twoLines, s.wrapped} {
 		if warning != "" {
 			path.Warnf("%s", warning)
 		}
@@ -133,6 +134,7 @@ func (s *survey) read(p *part) error {
 	defer p.close()
 	s.noteHeader(p)
 	var failure error
+	var first *table.Row
 	before, list := s.good, ""
 	for rows, size := 0, 0; rows < sampledRows && size < sampledBytes; rows++ {
 		row, err := p.readRow()
@@ -147,7 +149,10 @@ func (s *survey) read(p *part) error {
 			return err
 		}
 		if size += len(row.Text); rows == 0 && row.Shape != nil {
-			list = listOfObjects(&row.Record)
+			list, first = listOfObjects(&row.Record), keep(row)
+		} else if rows == 1 && first != nil && row.Err == nil && !row.Blank && p.reader.Header() != nil && isSecondHeader(&first.Record, &row.Record) {
+			s.twoLines = cmp.Or(s.twoLines, fmt.Sprintf("line %d of %s looks like more of the header; if it has the names, set skip: %d, and if it has units, skip: %[1]d and columns",
+				first.Line, p.path, first.Line-1))
 		}
 		if row.Err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s:%d: %w", p.path, row.Line, row.Err))
@@ -160,6 +165,19 @@ func (s *survey) read(p *part) error {
 		s.unread = cmp.Or(s.unread, failure)
 	}
 	return nil
+}
+
+// isSecondHeader reports whether a row has only words, and some of them above numbers.
+func isSecondHeader(first, next *record.Record) bool {
+	words := 0
+	for i, v := range first.Values[:min(len(first.Values), len(next.Values))] {
+		if v.IsNumber() {
+			return false
+		} else if v.Kind() == record.KindText && next.Values[i].IsNumber() {
+			words++
+		}
+	}
+	return words > 0
 }
 
 func listOfObjects(r *record.Record) string {

@@ -22,7 +22,7 @@ type Straggler struct {
 	SlowClock bool
 }
 
-// maxDevices bounds those that one vertex tells apart, and maxDiagnoses its warnings.
+// maxDevices bounds those that one vertex follows, and maxDiagnoses its warnings.
 const maxDevices, maxDiagnoses = 1000, 5
 
 // stragglers has a lateCount for each vertex of a unit that has a late output.
@@ -47,7 +47,9 @@ func (s stragglers) report() []Straggler {
 	var all []Straggler
 	for vertex, count := range s {
 		for device, l := range count.devices {
-			all = append(all, Straggler{vertex, device, l.count, l.behind(), l.isSteady() && device != otherDevices})
+			if l.late > 0 {
+				all = append(all, Straggler{vertex, device, l.late, l.behind(), l.isSteady() && device != otherDevices})
+			}
 		}
 	}
 	slices.SortFunc(all, func(a, b Straggler) int {
@@ -68,11 +70,11 @@ type lateCount struct {
 const otherDevices = "(others)"
 
 func (c *lateCount) receive(r *record.Record) {
-	if !c.vertex.piece.leading || r.Time == record.NoTime || r.Root.At <= r.Time {
+	if !c.vertex.piece.leading {
 		return
 	}
 	device := string(c.device(r))
-	if c.devices[device] == nil && len(c.devices) >= maxDevices {
+	if c.devices[device] == nil && len(c.devices) >= 2*maxDevices {
 		device = otherDevices
 	}
 	l := c.devices[device]
@@ -80,7 +82,10 @@ func (c *lateCount) receive(r *record.Record) {
 		l = &lag{first: r.Root.At}
 		c.devices[device] = l
 	}
-	if l.add(r); l.diagnosed || c.diagnoses == maxDiagnoses || device == otherDevices || !l.isSteady() {
+	if l.count == 0 || device == otherDevices {
+		l.add(r)
+	}
+	if l.late++; l.diagnosed || c.diagnoses == maxDiagnoses || device == otherDevices || !l.isSteady() {
 		return
 	}
 	l.diagnosed, c.diagnoses = true, c.diagnoses+1
@@ -111,14 +116,27 @@ func (c *lateCount) device(r *record.Record) []byte {
 
 func (*lateCount) advance(record.Mark) {}
 
-// punctuality reads the vertex's input, for the records on time that a slow clock would never give.
+// punctuality reads the vertex's input, and follows each device from its first record that is behind the watermark.
 type punctuality struct{ *lateCount }
 
 func (p punctuality) receive(r *record.Record) {
-	if len(p.devices) == 0 {
+	behind := secondsBehind(r)
+	isBehind := behind >= 1e-3 && r.Time != record.NoTime
+	if !isBehind && len(p.devices) == 0 || !p.vertex.piece.leading {
 		return
 	}
-	if l := p.devices[string(p.device(r))]; l != nil && 2*secondsBehind(r) < l.mean {
+	device := p.device(r)
+	switch l := p.devices[string(device)]; {
+	case l == nil && isBehind && len(p.devices) < maxDevices:
+		l = &lag{first: r.Root.At}
+		p.devices[string(device)] = l
+		l.add(r)
+	case l == nil:
+	case isBehind:
+		l.add(r)
+	case l.late == 0 && len(p.devices) > maxDevices/2: // it has caught up, and makes room
+		delete(p.devices, string(device))
+	default:
 		l.punctual++
 	}
 }
@@ -127,9 +145,9 @@ func secondsBehind(r *record.Record) float64 { return (float64(r.Root.At) - floa
 
 // lag sums up how far one device's records were behind, in seconds.
 type lag struct {
-	// punctual counts its other records since the first that was late.
-	count, punctual int64
-	mean, squares   float64
+	// count is those that were behind, late those that it harmed, and punctual the others since.
+	count, late, punctual int64
+	mean, squares         float64
 	// first and last are the watermarks at its first and last record.
 	first, last int64
 	diagnosed   bool

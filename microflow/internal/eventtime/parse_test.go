@@ -39,6 +39,9 @@ func TestSpellingsOfOneInstant(t *testing.T) {
 		"1772395509.25": "", "1772395509250": "", "1772395509250000": "", "1772395509250000000": "", "1.77239550925e9": "", " 1772395509250 ": "ms",
 		"1/3/2026 20:05:09.25": "%d/%m/%Y %H:%M:%S", "03/01/26 08:05:09.25 PM": "%m/%d/%y %I:%M:%S.%f %p",
 		"1 Mar 2026 21:05:09.25 +0100": "%d %b %Y %H:%M:%S %z", "20260301200509.25": "%Y%m%d%H%M%S",
+		"01-Mar-26 20:05:09.25": "", "Sun, 01 Mar 2026 20:05:09.25 GMT": "", "March 1, 2026 8:05:09.25 PM": "", "1. März 2026 20:05:09,25": "",
+		"1 de marzo de 2026, 20:05:09.25": "", "01/Mar/2026:21:05:09.25 +0100": "", "2026年3月1日 20:05:09.25": "", "2026-Mar-01 20:05:09.25": "",
+		"20260301T200509.25Z": "", "20260301200509.250": "", "46082.8369126157": "spreadsheet",
 	} {
 		if got := parseAll(t, format, "UTC", text); got != "2026-03-01T20:05:09.25Z" {
 			t.Errorf("%s: got %s", text, got)
@@ -52,6 +55,9 @@ func TestRefusals(t *testing.T) {
 		{"", "UTC", "2026-02-30 08:00", "write it as"},
 		{"", "UTC", "2026-03-01 24:00", "write it as"},
 		{"", "UTC", "2026-03-01 08:00 CET", "short name can stand for several"},
+		{"", "UTC", "08:00:01", "it has no date"},
+		{"", "UTC", "1 Foo 2026", "write it as"},
+		{"", "UTC", "01.03.26 08:00", "write it as"},
 		{"", "UTC", "9999-01-01", "between the years"},
 		{"s", "UTC", "1772395509250", "between the years"},
 		{"", "Europe/Berlin", "2026-03-29 02:30", "skip that time"},
@@ -92,6 +98,22 @@ func FuzzScan(f *testing.F) {
 		want, err := time.Parse(time.RFC3339, text)
 		if err == nil && (ok && !got.Equal(want) || !ok && want.Format(time.RFC3339Nano) == text && !strings.Contains(text[19:], "24:")) {
 			t.Fatalf("%q: got %v (%v), want %v", text, got, ok, want)
+		}
+	})
+}
+
+// FuzzParse checks that whatever is read as a time is in range, and is read again from its RFC 3339.
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{"01-Mar-26 8:05 PM", "20260301200509", "-1.5e3", "25/03/2026 02:30", "2026年3月1日"} {
+		f.Add(seed, uint8(1))
+	}
+	zone, _ := time.LoadLocation("Europe/Berlin")
+	f.Fuzz(func(t *testing.T, text string, choice uint8) {
+		parser := Parser{Zone: zone, Order: Order(choice % 3), Format: Format{days: choice > 127}}
+		if at, err := parser.Parse(record.Text(text)); err == nil {
+			if again, err := parser.Parse(record.Text(record.FormatTime(at, time.UTC))); err != nil || again != at {
+				t.Fatalf("%q is %d, and then %d (%v)", text, at, again, err)
+			}
 		}
 	})
 }

@@ -98,7 +98,7 @@ func toInt(x ...any) (any, error) {
 	switch x := x[0].(type) {
 	case nil:
 		return nil, errors.New("int cannot take null")
-	case int64:
+	case int64, uint64:
 		return x, nil
 	case float64:
 		if math.IsNaN(x) || math.Abs(x) >= math.MaxInt64 {

@@ -50,6 +50,8 @@ func number(x any) (record.Value, bool) {
 		return record.Int(int64(x)), true
 	case int64:
 		return record.Int(x), true
+	case uint64:
+		return record.ParseNumber(strconv.FormatUint(x, 10))
 	case time.Month:
 		return record.Int(int64(x)), true
 	case time.Weekday:
@@ -84,6 +86,8 @@ func arithmetic(symbol string, other func(a, b any) any, ints func(a, b int64) (
 			return result, nil
 		case divides && b.Float() == 0:
 			return nil, errZeroDivide
+		case ints != nil && (a.IsHuge() && (b.IsHuge() || b.Kind() == record.KindInt) || b.IsHuge() && a.Kind() == record.KindInt):
+			return nil, errors.New("an integer is too large for exact arithmetic; convert it with float()")
 		case ints != nil && a.Kind() == record.KindInt && b.Kind() == record.KindInt:
 			n, err := ints(a.Int(), b.Int())
 			return integer(n), err

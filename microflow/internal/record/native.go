@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Native returns the value as nil, bool, int64, float64, string, []any or map[string]any.
+// Native returns the value as nil, bool, int64, float64, string, []any or map[string]any, or where only that holds it, uint64.
 func (v Value) Native() any {
 	switch v.kind {
 	case KindBool:
@@ -20,6 +20,11 @@ func (v Value) Native() any {
 	case KindInt:
 		return v.Int()
 	case KindFloat:
+		if v.IsHuge() {
+			if n, err := strconv.ParseUint(v.text, 10, 64); err == nil {
+				return n
+			}
+		}
 		return v.Float()
 	case KindText:
 		return v.text

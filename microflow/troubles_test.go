@@ -1,0 +1,231 @@
+package microflow_test
+
+import (
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/microflow"
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/operator"
+)
+
+// everyOperator has, for each that computes, a vertex that lets the field v or id through in some way.
+var everyOperator = map[string][]string{
+	"filter":    {"filter: id != 9007199254740992"},
+	"map":       {"map: {copy: id, v: v}", "map: {id: '[id][0]', n: 'v ?? 0'}"},
+	"select":    {"select: [id, v]"},
+	"switch":    {"switch: {x: t < 0}"},
+	"unpivot":   {"unpivot: {fields: [id, v]}"},
+	"lookup":    {"lookup: {path: table.csv, on: id}"},
+	"sort":      {"sort: {}"},
+	"dedupe":    {"dedupe: {fields: [id]}", "dedupe: {}"},
+	"deadband":  {"deadband: {field: v, by: 0}", "key: id, deadband: {field: v, by: 9}"},
+	"resample":  {"resample: {every: 1s, fields: [id, v]}", "resample: {every: 500ms, fields: [id, v], fill: linear, max_gap: 5s}"},
+	"rolling":   {"rolling: {count: 1, fields: {id: median(id), s: sum(v)}}", "key: id, rolling: {size: 1h, fields: {s: stddev(v)}}"},
+	"change":    {"change: {field: id}", "change: {field: v}"},
+	"threshold": {"key: id, threshold: {field: v, above: 0}", "key: id, threshold: {field: v, above: 0, for: 1ms}"},
+	"silence":   {"key: id, silence: {after: 1ms}"},
+	"anomaly":   {"anomaly: {field: v, warmup: 2}"},
+	"pca":       {"pca: {fields: [v, t], train: 4}"},
+	"cluster":   {"cluster: {fields: [v]}"},
+	"window": {
+		"key: id, parallel: 2, window: {size: 1h, fields: {s: avg(v)}}", "window: {size: 1s, fields: {a: min(id), s: sum(v)}}",
+		"window: {gap: 1ms, fields: {a: last(id), s: stddev(v)}}", "window: {count: 1, fields: {a: median(id), s: max(v)}}",
+	},
+}
+
+// throughEveryOperator gives check what each prints, uncut and with a topic before and after it.
+func throughEveryOperator(t *testing.T, name, input string, check func(vertex, out string)) {
+	for _, spec := range flow.Operators() {
+		if spec.Role == operator.RoleProcessor && everyOperator[spec.Name] == nil {
+			t.Errorf("%s is not tried", spec.Name)
+		}
+		for _, vertex := range everyOperator[spec.Name] {
+			from := cmp.Or(map[string]string{"switch": "it.else", "anomaly": "it, it.normal"}[spec.Name], "it")
+			f, err := load(t, nil, "flow.yaml", fmt.Sprintf(`name: f
+vertices:
+  in: {read_file: {path: %s, time: t, time_format: s}}
+  it: {from: in, %s}
+  out: {from: [%s], key: [], write_file: {path: "-"}}`, name, vertex, from), name, input, "table.csv", "id,name\n9007199254740993,odd\n9007199254740992,even\n")
+			must(t, err)
+			out, _ := run(t, f, false)
+			if cut, _ := run(t, f, true); cut != out {
+				t.Errorf("%s gives\n%s\nand when cut\n%s", vertex, out, cut)
+			}
+			check(vertex, out)
+		}
+	}
+}
+
+func TestLargeIntegersPassEveryOperatorUnchanged(t *testing.T) {
+	ids := []string{"9007199254740993", "-9007199254740993", "9223372036854775807", "-9223372036854775808", "18446744073709551615", "18446744073709551614"}
+	inputs := map[string]string{"in.csv": "t,id,v\n"}
+	for i, id := range slices.Concat([]string{"1"}, ids, []string{"2"}) {
+		inputs["in.csv"] += fmt.Sprintf("%d,%s,%[1]d\n", 2*i+1, id)
+		inputs["in.jsonl"] += fmt.Sprintf(`{"t":%d,"id":%s,"v":%[1]d}`+"\n", 2*i+1, id)
+	}
+	for name, input := range inputs {
+		throughEveryOperator(t, name, input, func(vertex, out string) {
+			for _, id := range ids {
+				if !strings.Contains(out, ":"+id+",") && !strings.Contains(out, ":"+id+"}") {
+					t.Errorf("%s of %s has lost %s:\n%s", vertex, name, id, out)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatIsNoNumberChangesNoOtherResult(t *testing.T) {
+	row := func(at int, v string) string { return fmt.Sprintf(`{"t":%d,"id":%d%s}`+"\n", at, at%2, v) }
+	holes := []string{`,"v":NaN`, `,"v":Infinity`, `,"v":-Infinity`, `,"v":null`, `,"v":1e999`, `,"v":""`, `,"v":[1]`, ""}
+	var inJSON string
+	inCSV := "t,id,v\n"
+	for i, hole := range holes {
+		inJSON += row(2*i, fmt.Sprintf(`,"v":%d`, i+1)) + row(2*i+1, hole)
+		inCSV += fmt.Sprintf("%d,0,%d\n%d,1,%s\n", 2*i, i+1, 2*i+1, []string{"", "NaN", "inf", "-Infinity", "null", "#N/A", "nan", `""`}[i])
+	}
+	for name, input := range map[string]string{"in.jsonl": inJSON + row(99, `,"v":1e308`) + row(99, `,"v":1e308`) + row(100, `,"v":7`), "in.csv": inCSV + "100,0,7\n"} {
+		throughEveryOperator(t, name, input, func(vertex, out string) {
+			for line := range strings.Lines(out) {
+				if !json.Valid([]byte(line)) {
+					t.Errorf("%s of %s gives %s", vertex, name, line)
+				}
+			}
+			if out == "" {
+				t.Errorf("%s of %s gives nothing", vertex, name)
+			}
+		})
+	}
+
+	// Every aggregate, in each kind of window, is what it is without the holes.
+	const fields = "fields: {a: count(v), b: sum(v), c: avg(v), d: min(v), e: max(v), f: 'round(stddev(v), 9)', g: first(v), h: last(v), i: median(v), j: avg(2 * v)}"
+	for _, vertex := range []string{"window: {size: 1h, ", "window: {gap: 1h, ", "window: {count: 99, ", "rolling: {size: 1h, ", "rolling: {count: 99, "} {
+		for name, input := range map[string]string{"in.jsonl": inJSON, "in.csv": inCSV} {
+			f, err := load(t, nil, "flow.yaml", fmt.Sprintf(`name: f
+vertices:
+  in: {read_file: {path: %s, time: t, time_format: s}}
+  it: {from: in, %s%s}}
+  out: {from: it, write_file: {path: "-"}}`, name, vertex, fields), name, input)
+			must(t, err)
+			if out, _ := run(t, f, true); !strings.HasSuffix(out, `"a":8,"b":36,"c":4.5,"d":1,"e":8,"f":2.449489743,"g":1,"h":8,"i":4.5,"j":9.0}`+"\n") {
+				t.Errorf("%s of %s gives %s", vertex, name, out)
+			}
+		}
+	}
+}
+
+func TestOneReadingDecadesAheadMakesNoOtherLate(t *testing.T) {
+	for _, place := range []int{0, 1, 5} {
+		rows := []string{"t,id,v"}
+		for at := range 10 {
+			if at == place {
+				rows = append(rows, "4000000000,1,5")
+			}
+			rows = append(rows, fmt.Sprintf("%d,1,%d", 1_700_000_000+at, at))
+		}
+		for _, vertex := range slices.Concat(everyOperator["window"], everyOperator["sort"], everyOperator["rolling"], everyOperator["resample"]) {
+			for _, path := range []string{"in.csv", `"-"`} {
+				input := strings.Join(rows, "\n") + "\n"
+				f, err := load(t, nil, "flow.yaml", fmt.Sprintf(`name: f
+vertices:
+  in: {read_file: {path: %s, time: t}}
+  it: {from: in, %s}
+  out: {from: it, write_file: {path: "-"}}`, path, vertex), "in.csv", input)
+				must(t, err)
+				plan, err := f.Cut()
+				must(t, err)
+				report, err := plan.Run(t.Context(), microflow.Options{Stdin: strings.NewReader(input), Stdout: io.Discard})
+				if must(t, err); report.Microflows[0].Late+report.Microflows[0].Failed > 0 || report.Microflows[0].Out > 50 {
+					t.Errorf("%s, from %s, with it at %d: %+v", vertex, path, place, report.Microflows)
+				}
+			}
+		}
+	}
+}
+
+// endless gives a pattern for ever.
+type endless string
+
+func (e endless) Read(p []byte) (int, error) {
+	return copy(p, strings.Repeat(string(e), len(p)/len(e)+1)), nil
+}
+
+// heapWatch notes the most memory in use while a reader is read.
+type heapWatch struct {
+	io.Reader
+	read, most uint64
+}
+
+func (w *heapWatch) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	const every = 16 << 20
+	if w.read += uint64(n); w.read%every < uint64(n) {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		w.most = max(w.most, stats.HeapAlloc)
+	}
+	return n, err
+}
+
+func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) {
+	const size = 64 << 20
+	for _, c := range []struct{ settings, before, pattern, after, cause string }{
+		{"", `{"a":"`, "x", "\"}\n{\"a\":1}\n", "longer than"},
+		{"", `[{"a":"`, "x", `"},{"a":1}]`, "longer than"},
+		{"", `{"a":`, "[", "\n{\"a\":1}\n", "longer than"},
+		{"", "a\n", "1,", "\n1\n", "longer than"},
+		{"", "a\n\"", "x", "\n1\n", "longer than"},
+		{"records: data", `{"skipped":"`, "x", `","data":[7,{"a":1}]}`, "not a JSON object"},
+		{"", `{"a":` + strings.Repeat("[", 65) + strings.Repeat("]", 65) + "}\n", " ", "\n{\"a\":1}\n", "nests more than 64"},
+	} {
+		f, err := load(t, nil, "flow.yaml", fmt.Sprintf(`name: f
+vertices:
+  in: {read_file: {path: "-", %s}}
+  out: {from: in, write_file: {path: "-"}}`, c.settings))
+		must(t, err)
+		plan, err := f.Cut()
+		must(t, err)
+		var out strings.Builder
+		in := &heapWatch{Reader: io.MultiReader(strings.NewReader(c.before), io.LimitReader(endless(c.pattern), size), strings.NewReader(c.after))}
+		report, err := plan.Run(t.Context(), microflow.Options{Stdin: in, Stdout: &out})
+		if must(t, err); out.String() != `{"a":1}`+"\n" || !strings.Contains(report.Rejections[0].First, c.cause) || in.most == 0 || in.most > size/2 {
+			t.Errorf("%.20s%s…: got %q and %v, with %d bytes in use", c.before, c.pattern, &out, report.Rejections, in.most)
+		}
+	}
+}
+
+func TestNoCellOfOursIsAFormula(t *testing.T) {
+	var input string
+	texts := []string{"=1+1", "+1+1", "-1+1", "@SUM(1)", "\t=1", "\r=1", "  =1", `="a,b"`, "a;=1", "a,=1", "a\n=1", "a\t=1", `a",=1`, "=cmd|' /C calc'!A0"}
+	for _, text := range texts {
+		quoted, _ := json.Marshal(text)
+		input += fmt.Sprintf(`{"=name":%s,"n":-1.5,"list":[%[1]s]}`+"\n", quoted)
+	}
+	for format, comma := range map[string]rune{"csv": ',', "tsv": '\t'} {
+		f, err := load(t, nil, "flow.yaml", `name: f
+vertices:
+  in: {read_file: {path: in.jsonl}}
+  out: {from: in, write_file: {path: "-", format: `+format+"}}", "in.jsonl", input)
+		must(t, err)
+		out, _ := run(t, f, false)
+		reader := csv.NewReader(strings.NewReader(out))
+		reader.Comma = comma
+		rows, err := reader.ReadAll()
+		if must(t, err); len(rows) != len(texts)+1 {
+			t.Fatalf("got %s", out)
+		}
+		for i, text := range append([]string{"=name"}, texts...) {
+			if isGuarded := rows[i][0] == "'"+text; isGuarded == (text[0] == 'a') || !isGuarded && rows[i][0] != text || i > 0 && rows[i][1] != "-1.5" {
+				t.Errorf("%s: %q is written as %q", format, text, rows[i])
+			}
+		}
+	}
+}
