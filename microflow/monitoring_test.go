@@ -71,6 +71,7 @@ func TestOperatorsOfMonitoring(t *testing.T) {
 			"t,k 0,a 0,b 10,a 20,a 25,b 30,a 34,a", "b,00:00,00:10 b,00:00,00:25"},
 		{"a reading far ahead hides none", "", "out: {from: in, key: k, silence: {after: 10s}}", "t,k 0,a " + far + ",a 8,b 16,b", "a,00:00,00:10"},
 		{"a slow clock makes none", "", "out: {from: in, key: k, silence: {after: 10s}}", "t,k 100,a 108,a 1,b 116,a 9,b 124,a 17,b", ""},
+		{"nor does lateness, at the end", "lateness: 5m", "out: {from: in, silence: {after: 1m}}", "t 30 300 360", "00:30,01:30"},
 		{"it is seen behind a filter", "", "f: {from: in, filter: v > 0}\n  out: {from: f, silence: {after: 10s}}", "t,v 0,1 11,0", "00:00,00:10"},
 
 		{"sessions are bridged", "lateness: 1m", "out: {from: in, window: {gap: 10s, fields: {n: count(), m: median(v)}}}", "t,v 0,1 15,2 8,9 25,4",
@@ -83,6 +84,10 @@ func TestOperatorsOfMonitoring(t *testing.T) {
 			"t,v 0,10 1,1 2, 3,4 4,2", "00:00,01:00,1,1.75,3.0,7.75"},
 
 		{"a key expires", "", "out: {from: in, key: k, expire: 10s, change: {field: v}}", "t,k,v 0,a,1 10,a,2 21,a,3 22,a,4", "10,a,2,1 22,a,4,3"},
+		{"and closes its count window", "", "out: {from: in, key: k, expire: 10s, window: {count: 3, fields: {n: count()}}}", "t,k 0,a 1,a 20,a", "a,00:00,00:01,2 a,00:20,00:20,1"},
+		{"rolling is whole or late", "", "r: {from: in, rolling: {size: 3s, fields: {n: count()}}}\n  out: {from: r, select: [t, n]}", "t 1 2 3 4 5 6 7 4 3", "1,1 2,2 3,3 4,3 5,3 6,3 7,3 4,4"},
+		{"one scan with a wrong clock makes none late", "", "out: {from: in, window: {size: 1m, fields: {n: count()}}}",
+			"t 1 2 3 " + strings.Repeat(far+" ", 50) + "4 5", "00:00,01:00,5 2096-10-02T07:06:00,2096-10-02T07:07:00,50"},
 		{"not by a wrong clock", "", "out: {from: in, key: k, expire: 10s, change: {field: v}}", "t,k,v 100,a,1 101,b,1 " + far + ",b,1 1,a,2 102,a,3", "1,a,2,1 102,a,3,2"},
 
 		{"lookup matches text and numbers", "types: {k: string}", "n: {from: in, map: {k: 'v == 1 ? int(k) : k'}}\n  out: {from: n, lookup: {path: table.csv, on: {k: id}}}",
@@ -192,6 +197,35 @@ vertices:
 			t.Errorf("%s: got %q", key, got)
 		}
 	}
+}
+
+func TestAFastClockIsBlamedAndNotItsVictims(t *testing.T) {
+	input := "t,device\n"
+	for now := 1000; now < 1100; now++ {
+		input += fmt.Sprintf("%d,A\n%[1]d,B\n%d,C\n", now, now+300)
+	}
+	got := notices(t, "window: {size: 10s, fields: {n: count()}}", input)
+	if !strings.Contains(got, `the clock of "C" looks fast: it is a steady 4m59s ahead`) || strings.Contains(got, "looks slow") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPCAThatScoresNothingSaysSo(t *testing.T) {
+	got := notices(t, "pca: {fields: [t, v], train: 50}", "t,v\n1,1\n"+strings.Repeat("2,\n", 30))
+	if !strings.Contains(got, "have had a null, now in v") || !strings.Contains(got, "after 1 of the 50 records to train on") {
+		t.Errorf("got %s", got)
+	}
+}
+
+// notices returns what a run of one vertex tells the user.
+func notices(t *testing.T, vertex, input string) (all string) {
+	flow, err := load(t, nil, "flow.yaml", "name: f\nvertices:\n  in: {read_file: {path: in.csv, time: t, time_format: s}}\n  it: {from: in, "+vertex+"}", "in.csv", input)
+	must(t, err)
+	plan, err := flow.Cut()
+	must(t, err)
+	_, err = plan.Run(t.Context(), microflow.Options{Notify: func(message string) { all += message + "\n" }})
+	must(t, err)
+	return all
 }
 
 func TestAnEditedTableAppliesFromTheChangeOn(t *testing.T) {

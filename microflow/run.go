@@ -81,7 +81,8 @@ type Stats = engine.Stats
 type Rejection = engine.Rejection
 
 // Straggler counts the records of one device that were late at a vertex. Its fields are
-// Vertex, Device, Count, Behind (the watermark, on average) and SlowClock, which says that it was so steadily.
+// Vertex, Device, Count, Behind (the watermark, on average), SlowClock, which says that it was so steadily,
+// and FastClock, which names the one other device that is more likely to blame.
 type Straggler = engine.Straggler
 
 // Run runs all of the plan's micro-workflows in this process, until their input

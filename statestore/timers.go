@@ -53,10 +53,10 @@ func timerID(at int64, key []byte) string {
 
 // Drop removes a timer, if the set has it.
 func (t *Timers) Drop(at int64, key []byte) {
-	switch id := timerID(at, key); {
-	case id == t.first:
+	switch id := timerID(at, key); id {
+	case t.first:
 		t.Pop()
-	case id == t.cold:
+	case t.cold:
 		t.load(1)
 		fallthrough
 	default:

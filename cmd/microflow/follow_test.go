@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -82,6 +83,113 @@ func TestAFollowedFileIsReadOnceThroughEveryKindOfRotation(t *testing.T) {
 	awaitFile(p, numbered(0, written), at("out.jsonl"))
 	p.stop()
 	p.mustHaveSaid("the earlier file is not beside it")
+}
+
+// logrotate does what its namesake does, while a logger counts.
+type logrotate struct {
+	*testing.T
+	dir           string
+	random        *rand.Rand
+	name          func(n int) string
+	rotated, rows int
+}
+
+func (l *logrotate) at(name string) string { return filepath.Join(l.dir, name) }
+
+func (l *logrotate) write(name string) {
+	text := ""
+	for range 1 + l.random.IntN(2000) {
+		text, l.rows = text+fmt.Sprintf("%d,on\n", l.rows), l.rows+1
+	}
+	appendTo(l.T, text, l.at(name))
+}
+
+func (l *logrotate) rotate(shifts bool) {
+	l.rotated++
+	name := l.name(l.rotated)
+	for n := l.rotated; shifts && n > 1; n-- {
+		for _, suffix := range []string{"", ".gz"} {
+			_ = os.Rename(l.at(l.name(n-1)+suffix), l.at(l.name(n)+suffix)) // it has one of the two
+		}
+		name = l.name(1)
+	}
+	if l.random.IntN(2) == 0 { // the logger goes on, with no header
+		writeFile(l.T, readFile(l.T, l.at("log.csv")), l.at(name))
+		must(l.T, os.Truncate(l.at("log.csv"), 0))
+	} else {
+		must(l.T, os.Rename(l.at("log.csv"), l.at(name)))
+		writeFile(l.T, "n,state\n", l.at("log.csv"))
+		l.write(name)
+	}
+	if l.random.IntN(2) == 0 {
+		writeFile(l.T, zipped(readFile(l.T, l.at(name))), l.at(name+".gz"))
+		must(l.T, os.Remove(l.at(name)))
+	}
+	l.write("log.csv")
+}
+
+func TestRandomRotationsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	for seed, c := range [][2]string{{"log.csv", "log.csv.%d"}, {"log.csv*", "log.csv.%d"}, {"log.csv", "log-202603%02d.csv"}, {"*.csv", "log-202603%02d.csv"}} {
+		t.Run(c[0]+" "+c[1], func(t *testing.T) {
+			t.Parallel()
+			dir := flowOf(t, "in: {read_file: {path: '%s', follow: true}}\n  n: {from: in, select: [n]}\n  out: {from: n, write_file: {path: out.jsonl}}", c[0])
+			l := &logrotate{T: t, dir: dir, random: rand.New(rand.NewPCG(uint64(seed), 0)), name: func(n int) string { return fmt.Sprintf(c[1], n) }}
+			writeFile(t, "n,state\n", l.at("log.csv"))
+			l.write("log.csv")
+			p := runKept(t, dir)
+			awaitFile(p, ":0}", dir, "out.jsonl")
+			for range 8 {
+				killed := l.random.IntN(2) == 0
+				if killed {
+					p.kill()
+				}
+				for range 1 + l.random.IntN(3) {
+					l.rotate(strings.HasSuffix(c[1], "%d"))
+				}
+				if killed {
+					p = runKept(t, dir)
+				}
+				eventually(t, func() bool { return strings.Count(readFile(t, dir, "out.jsonl"), "\n") >= l.rows },
+					func() string { return fmt.Sprintf("some of %d rows are missing:\n%s", l.rows, &p.messages) })
+			}
+			p.stop()
+			if got := slices.Sorted(strings.Lines(readFile(t, dir, "out.jsonl"))); !slices.Equal(got, slices.Sorted(strings.Lines(numbered(0, l.rows)))) {
+				t.Errorf("got %d rows of %d:\n%s", len(got), l.rows, &p.messages)
+			}
+		})
+	}
+}
+
+func TestAFollowedPathKeepsToItsOwnFiles(t *testing.T) {
+	t.Parallel()
+	dir := flowOf(t, "in: {read_file: {path: pump.jsonl, follow: true}}\n  "+printIt)
+	at := func(name string) string { return filepath.Join(dir, name) }
+	writeFile(t, numbered(-2, -1), at("pump.jsonl.9"))
+	must(t, os.Chtimes(at("pump.jsonl.9"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+	writeFile(t, "", at("pump.jsonl"))
+	p := runKept(t, dir)
+	eventually(t, func() bool { // its place is in the log
+		logs, _ := filepath.Glob(at("data/log/*.log"))
+		return slices.ContainsFunc(logs, func(path string) bool { return strings.Contains(readFile(t, path), `"began"`) })
+	}, p.messages.String)
+	p.stop()
+
+	// It was empty at the stop, and another pump's file is no rotation of it.
+	writeFile(t, numbered(0, 1), at("pump.jsonl.1"))
+	writeFile(t, numbered(-1, 0), at("pump-2.jsonl"))
+	writeFile(t, numbered(1, 2), at("pump.jsonl"))
+	p = runKept(t, dir)
+	p.expect(`{"n":0}`, `{"n":1}`)
+
+	// The logger writes to the old file even after the new one has rows.
+	must(t, os.Rename(at("pump.jsonl"), at("pump.jsonl.2")))
+	writeFile(t, numbered(2, 3), at("pump.jsonl"))
+	p.expect(`{"n":2}`)
+	appendTo(t, numbered(3, 4), at("pump.jsonl.2"))
+	if p.expect(`{"n":3}`); p.stop() != "" {
+		t.Error("it has read more")
+	}
 }
 
 func TestAFollowedGlobTakesNewFilesAndOnlyWholeRows(t *testing.T) {

@@ -137,6 +137,26 @@ func TestAnMQTTMessageIsAcknowledgedOnlyOnceItIsStored(t *testing.T) {
 	p.stop()
 }
 
+func TestAWiderFilterDoublesNothing(t *testing.T) {
+	t.Parallel()
+	m := newMosquitto(t, "")
+	dir := flowOf(t, `in: {read_mqtt: {broker: "127.0.0.1:%s", topic: "${TOPIC}"}}
+  `+printIt, m.port)
+	run := func(topic string) *process {
+		p := start(t, dir, "env", "TOPIC="+topic, "microflow", "run", "flow.yaml", "--data-dir", "data")
+		p.awaitMessage("has subscribed")
+		return p
+	}
+	run("a/b").stop()
+	m.publish("a/b", "1")
+	p := run("a/#")
+	m.server.awaitMessage("Sending UNSUBACK")
+	m.publish("a/b", "2")
+	m.publish("a/c", "3")
+	p.expect(`{"value":1,"topic":"a/b"}`, `{"value":2,"topic":"a/b"}`, `{"value":3,"topic":"a/c"}`)
+	p.stop()
+}
+
 func TestABrokerThatForgetsIsSubscribedToAgain(t *testing.T) {
 	t.Parallel()
 	m := newMosquitto(t, "")

@@ -61,7 +61,10 @@ func TestAWindowClosesWhenItsSourceGoesQuiet(t *testing.T) {
 		p.awaitMessage(ready)
 		// Readings decades ahead, even several in a row, make no later one late.
 		const ahead = `{"t":"2090-01-01T00:00:00Z"}`
-		send(dir, ahead)
+		for range 3 {
+			send(dir, ahead)
+		}
+		p.awaitMessage("far ahead of this machine's clock")
 		send(dir, `{"t":"2020-01-01T00:00:00.9Z"}`)
 		want := `{"window_start":"2020-01-01T00:00:00Z","n":1}` + "\n"
 		awaitFile(p, want, dir, "out.jsonl")

@@ -52,6 +52,8 @@ func printStragglers(all []microflow.Straggler) {
 		cause := "delayed"
 		if s.SlowClock {
 			cause = "slow clock"
+		} else if s.FastClock != "" {
+			cause = "the fast clock of " + s.FastClock
 		}
 		rows = append(rows, []string{s.Vertex, s.Device, grouped(s.Count), brief(s.Behind), cause})
 	}

@@ -31,13 +31,14 @@ func runCommand() *cobra.Command {
 			"  microflow run build/detect.yaml --brokers 127.0.0.1:9092 --take-over",
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := kafka.apply(&options); err != nil {
+			switch err := kafka.apply(&options); {
+			case err != nil:
 				return err
-			} else if options.CheckpointEvery < time.Millisecond {
+			case options.CheckpointEvery < time.Millisecond:
 				return errors.New("--checkpoint-every must be at least 1ms")
-			} else if options.Standby && options.TakeOver || options.Fresh && (options.Standby || options.TakeOver) {
+			case options.Standby && options.TakeOver || options.Fresh && (options.Standby || options.TakeOver):
 				return errors.New("give only one of --fresh, --take-over and --standby")
-			} else if options.Ephemeral && (options.DataDir != "" || options.Brokers != nil) {
+			case options.Ephemeral && (options.DataDir != "" || options.Brokers != nil):
 				return errors.New("--ephemeral is for a run that keeps nothing; remove it, or --data-dir and --brokers")
 			}
 			flow, err := load(args[0])

@@ -54,11 +54,6 @@ func freePort(t *testing.T) string {
 	return ""
 }
 
-func isListening(port string) bool {
-	conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-	return err == nil && conn.Close() == nil
-}
-
 func writeFile(t *testing.T, text string, path ...string) {
 	t.Helper()
 	must(t, os.WriteFile(filepath.Join(path...), []byte(text), 0o666))

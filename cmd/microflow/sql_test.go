@@ -49,6 +49,27 @@ func TestWriteSQLFitsRecordsToTheTable(t *testing.T) {
 		t.Errorf("got %s", &p.messages)
 	}
 	p.mustHaveSaid("password authentication failed")
+	p = start(t, dir, "env", "PG="+db.url()+"&sslmode=require", "microflow", "run", "flow.yaml")
+	p.finish(statusFailed)
+	p.mustHaveSaid("its database: it offers no TLS")
+}
+
+func TestWriteSQLStoresTimesAsTheSourceReadThem(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	db.expect("CREATE TABLE given (at timestamptz, seen timestamptz, day date, clock timestamp)", "")
+	dir := flowOf(t, `in: {read_file: {path: in.csv, time: at, timezone: Europe/Berlin}}
+  more: {from: in, map: {seen: at, clock: at}}
+  out: {from: more, write_sql: {url: "${PG}", table: given, timezone: Europe/Berlin}}
+  made: {from: in, write_sql: {url: "${PG}", table: made}}`)
+	writeFile(t, "at;day\n25.10.2026 02:30;01.03.2026\n25.10.2026 02:00;2026-03-02T23:30:00-05:00\n", dir, "in.csv")
+	start(t, dir, "microflow", "refactor", "flow.yaml", "--cut", "each", "--out", "build").finish(0)
+	for _, name := range []string{"in", "more", "out", "made"} {
+		start(t, dir, "env", "PG="+db.url(), "microflow", "run", "build/"+name+".yaml", "--data-dir", "data").finish(0)
+	}
+	db.expect("SELECT * FROM given", "2026-10-25 00:30:00+00|2026-10-25 00:30:00+00|2026-03-01|2026-10-25 02:30:00\n"+
+		"2026-10-25 01:00:00+00|2026-10-25 01:00:00+00|2026-03-02|2026-10-25 02:00:00")
+	db.expect("SELECT at FROM made", "2026-10-25 00:30:00+00\n2026-10-25 01:00:00+00")
 }
 
 const countingIntoSQL = `in: {read_file: {path: in.jsonl, rate: 4000}}

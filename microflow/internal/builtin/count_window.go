@@ -96,6 +96,12 @@ func (w *countWindow) Fire(c operator.Context, at int64) {
 	}
 }
 
+func (w *countWindow) Expire(c operator.Context, at int64) {
+	if s := c.State().(*runs); s.fresh > 0 {
+		w.close(c, s, at)
+	}
+}
+
 func (w *countWindow) close(c operator.Context, s *runs, at int64) {
 	total, earliest, latest := w.newTally(), s.panes[0].earliest, s.panes[0].latest
 	for i := range s.panes {

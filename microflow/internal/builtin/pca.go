@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -75,6 +76,7 @@ func buildPCA(s *operator.Setup) operator.Definition {
 		Outputs: operator.MainOutput(out.With("alarm", schema.Bool).With("suspect", schema.Text)), NewProcessor: d.start,
 	}
 	if d.warmup > 0 {
+		definition.Timed = true
 		definition.Keyed, definition.Lasting, definition.State, definition.Meaning = true, true, operator.Coded((*training).code), fmt.Sprintf("%q", d.names)
 	}
 	return definition
@@ -118,6 +120,29 @@ type detector struct {
 	point   []float64
 	scorer  *pca.Scorer
 	out     record.Record
+	// skipped counts the records in a row that had a null, and untrained says that a key has been reported. They serve only warnings.
+	skipped   int
+	untrained bool
+}
+
+func (p *detector) Fire(c operator.Context, at int64) {
+	t := c.State().(*training)
+	if n := t.moments.Count; at == operator.AtEnd && n < p.warmup && !p.untrained {
+		p.untrained = true
+		c.Warn(fmt.Sprintf("the input has ended after %d of the %d records to train on, so none was scored; lower train, or give it a file", n, p.warmup))
+	} else if n == 0 {
+		c.Forget()
+	}
+}
+
+func (p *detector) watch(c operator.Context, r *record.Record, complete bool) {
+	const suspicious = 20
+	if p.skipped++; complete && p.skipped <= suspicious {
+		p.skipped = 0
+	} else if p.skipped == suspicious {
+		i := slices.IndexFunc(p.fields, func(field record.Field) bool { v, _ := field.Lookup(r); return v.IsNull() })
+		c.Warn(fmt.Sprintf("%d records in a row have had a null, now in %s, and such records are not scored; mend the sensor, or leave it out of fields", suspicious, p.names[i]))
+	}
 }
 
 func (p *detector) Process(c operator.Context, r *record.Record) error {
@@ -125,11 +150,14 @@ func (p *detector) Process(c operator.Context, r *record.Record) error {
 	if err != nil {
 		return err
 	}
+	p.watch(c, r, complete)
 	model := p.model
 	if model == nil && complete {
 		t := c.State().(*training)
 		if t.moments.Count < p.warmup {
-			t.moments.Add(p.point)
+			if t.moments.Add(p.point); t.moments.Count == 1 {
+				c.SetTimer(operator.AtEnd)
+			}
 		} else if t.model == nil {
 			t.model = pca.Fit(&t.moments, p.choice)
 		}

@@ -15,7 +15,8 @@ var rollingSpec = operator.Spec{
 		"They take the [aggregates of a window](#window), and may also use the record's own fields: `bar - avg(bar)`.\n\n" +
 		"With `count` those are the last so many to arrive. With `size` they are those so far whose times lie after `size` before the record's own, and not after that. " +
 		"A record that is more than `size` behind both the watermark and its key goes to the output `late`. " +
-		"Each record in reach takes about 150 bytes, and the cost of a result grows with the logarithm of their number.",
+		"State is about 150 bytes for each record of the last `count`, or of twice `size`, and the cost of a result grows with the logarithm of their number. " +
+		"With a quantile, a record that is out of order also costs as much as those it has passed; put a `sort` first if there are many.",
 	Settings: []operator.Setting{
 		{Name: "size", Default: "one of these two is required", Doc: "How far back to look, such as `1h`."},
 		{Name: "count", Default: "none", Doc: "How many records to look at, up to 1,000,000."},
@@ -80,12 +81,12 @@ func (p *rolling) Process(c operator.Context, r *record.Record) error {
 	// By count, a record's place is its number, and by size, its time.
 	place, reach, spent := t.added, p.count, t.added-p.count
 	if p.size > 0 {
-		if t.added > 0 && r.Time <= t.dropped {
+		if t.added > 0 && r.Time-p.size < t.dropped {
 			c.Emit(late, r)
 			return nil
 		}
-		place, reach, spent = r.Time, p.size, max(min(r.Time, r.Root.At), record.MinTime)-p.size
-		if until := max(r.Time, r.Root.At) + p.size; t.added == 0 {
+		place, reach, spent = r.Time, p.size, max(min(r.Time, r.Root.At), record.MinTime)-2*p.size
+		if until := max(r.Time, r.Root.At) + 2*p.size; t.added == 0 {
 			t.until = until
 			c.SetTimer(until)
 		} else {

@@ -73,7 +73,9 @@ func buildSelect(s *operator.Setup) operator.Definition {
 		if p.err != nil {
 			n.Get("rename").Failf("%v", p.err)
 		} else {
-			out = in.Only()
+			if out = in.Only(); choice.rename[out.TimeField] != "" {
+				out.TimeField = choice.rename[out.TimeField]
+			}
 			for i, name := range p.shape.Names() {
 				out.Fields = append(out.Fields, schema.Field{Name: name, Type: in.Fields[p.from[i]].Type})
 			}

@@ -25,7 +25,7 @@ var silenceSpec = operator.Spec{
 		out := s.Input.Only(s.Key...).With("last_seen", schema.Text).With("time", schema.Text)
 		return operator.Definition{
 			Outputs: []operator.Output{{Schema: out}, {Name: "resumed", Schema: out, Optional: true}},
-			Keyed:   true, Lasting: true, Many: true, Timed: true, State: operator.Coded((*hearing).code),
+			Keyed:   true, Lasting: true, Waits: time.Duration(after), Many: true, Timed: true, State: operator.Coded((*hearing).code),
 			NewProcessor: func() operator.Processor {
 				return &silence{after: after, out: record.Record{Shape: record.NewShape(names...)}}
 			},

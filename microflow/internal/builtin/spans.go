@@ -35,7 +35,7 @@ func (s *spans[T]) earliest() *span[T] {
 
 // neighbours returns the spans that a time would join: one that starts at or before it, and one after.
 func (s *spans[T]) neighbours(t, gap int64) (before, after *span[T]) {
-	if _, last, any := s.Max(); any && last.first <= t { // the usual case
+	if _, last, has := s.Max(); has && last.first <= t { // the usual case
 		if t < last.last+gap {
 			before = last
 		}

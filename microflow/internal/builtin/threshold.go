@@ -49,9 +49,11 @@ func buildThreshold(s *operator.Setup) operator.Definition {
 		s.NeedTime(n, "a threshold that waits")
 	}
 	all := s.Input.With("alarm", schema.Text)
+	changes := all.With("since", schema.Text)
+	changes.TimeField = "" // a change may come later than its record
 	return operator.Definition{
-		Outputs: []operator.Output{{Schema: all.With("since", schema.Text), Optional: true}, {Name: "all", Schema: all, Optional: true}},
-		Keyed:   true, Lasting: true, Many: true, Timed: waits, State: operator.Coded((*alarm).code), Meaning: template.field.Name,
+		Outputs: []operator.Output{{Schema: changes, Optional: true}, {Name: "all", Schema: all, Optional: true}},
+		Keyed:   true, Lasting: true, Waits: time.Duration(max(template.raiseAfter, template.clearAfter)), Many: true, Timed: waits, State: operator.Coded((*alarm).code), Meaning: template.field.Name,
 		NewProcessor: func() operator.Processor {
 			t := template
 			t.alarm, t.since = record.NewSetter("alarm"), record.NewSetter("since")

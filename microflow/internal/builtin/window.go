@@ -20,7 +20,7 @@ var windowSpec = operator.Spec{
 		"so windows can be rolled up. A record whose windows have all closed goes to the output `late`.\n\n" +
 		"With `gap`, a window is a session: it runs from a record until `gap` after the last one before a pause of that length. " +
 		"With `count`, it has that many records, in the order they arrive, and needs no time: its bounds are the earliest and latest of their times, " +
-		"and what is left at the end of the input makes a shorter one.\n\n" +
+		"and what is left when the input ends or the key expires makes a shorter one.\n\n" +
 		"| Aggregate | Result |\n|---|---|\n" +
 		"| `count()` | The number of records. |\n" +
 		"| `count(x)` | How often `x` is a number or true. |\n" +

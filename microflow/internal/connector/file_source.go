@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -103,18 +104,15 @@ func (s *fileSource) add(ctx context.Context, p *part, env *operator.Environment
 }
 
 func (p *part) stamp() string {
-	if p.stalls {
+	info, err := os.Stat(p.path)
+	if err != nil || p.stalls {
 		return "ended"
 	}
-	return cmp.Or(stampOf(p.path), "ended")
+	return stampOfInfo(info)
 }
 
-// stampOf changes with a file's contents, as far as can be told without reading them. It is empty if there is no file.
-func stampOf(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
+// stampOfInfo changes with a file's contents, as far as can be told without reading them.
+func stampOfInfo(info fs.FileInfo) string {
 	return fmt.Sprintf("%d bytes at %d", info.Size(), info.ModTime().UnixNano())
 }
 

@@ -1,178 +1,162 @@
 package connector
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
+	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/table"
 )
 
-// followed reads one path as it grows, and through its rotations. It knows a file by the rows
-// that it has read from it, and so finds it again under another name, or compressed.
+// followed reads one path as it grows, and through its rotations.
 type followed struct {
-	part
-	// home is the path, and queue has the files to read after the one in hand, which end with it.
-	home   string
-	queue  []string
-	tail   *tail
-	notify func(string)
+	ctx context.Context
+	env *operator.Environment
+	in  *fileInput
+	// name is the path's among the source's parts.
+	name, home string
 
-	// place is as of the head, and passed as of the last row that was passed on.
-	place, passed followPlace
-	hasHead       bool
-	// drained says that the file was read to its end after it had been replaced.
-	drained bool
-	// heard is when it last had a row, and stamp how it looked when it last had none.
+	followPlace
+	// segments are oldest first. current has the head, if there is one.
+	segments []*segment
+	current  *segment
+	// heard is when it last had a row, and moved says that its place has changed.
 	heard time.Time
-	stamp string
+	moved bool
+
+	// rotations is from the scan that began at listed, and due says that they are worth looking at.
+	rotations []rotation
+	listed    time.Time
+	due       bool
+	sightings map[string]*sighting
+	warned    map[string]bool
 }
 
-// followPlace is how far a followed path has been read.
+// followPlace is what is kept of a followed path.
 type followPlace struct {
-	Line uint64 `json:"line"`
-	Sum  uint32 `json:"sum"`
-	// Modified is no later than the last write to the file that has those lines.
-	Modified int64 `json:"modified"`
+	// Began is when it was first followed. Files last written before Since have been read and forgotten.
+	Began int64 `json:"began"`
+	Since int64 `json:"since"`
+	// Naming is that of a rotation that was known by its rows.
+	Naming string         `json:"naming,omitempty"`
+	Header []string       `json:"header,omitempty"`
+	Files  []segmentPlace `json:"files"`
 	eventtime.Past
 }
 
-// peek reads on to a head, if there is one yet.
-func (f *followed) peek(ctx context.Context) (err error) {
-	for !f.hasHead && err == nil {
-		if f.reader == nil {
-			err = f.locate(ctx)
-		} else if err = f.advance(); err == nil {
-			f.count()
-			f.hasHead, f.heard, f.drained = !f.blank, time.Now(), false
-		} else {
-			err = f.reachEnd(err)
+func newFollowed(ctx context.Context, env *operator.Environment, in *fileInput, home file) (*followed, error) {
+	f := &followed{ctx: ctx, env: env, in: in, name: home.name, home: home.path, warned: map[string]bool{}}
+	f.Began, f.Past = time.Now().UnixNano(), in.watermark.Past
+	resumes, err := env.Place(f.name, &f.followPlace)
+	for _, place := range f.Files {
+		f.segments = append(f.segments, &segment{read: place, passed: place})
+	}
+	f.moved = !resumes
+	return f, err
+}
+
+func (f *followed) place() operator.Place {
+	place := f.followPlace
+	place.Files, f.moved = nil, false
+	for _, s := range f.segments {
+		if s.passed.Line > 0 {
+			place.Files = append(place.Files, s.passed)
 		}
 	}
-	if errors.Is(err, table.ErrPending) || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return operator.Place{Part: f.name, Value: place}
 }
 
-func (f *followed) count() {
-	f.place.Line, f.place.Past = f.head.Root.Number, f.watermark.Past
-	f.place.Sum = crc32.Update(f.place.Sum, castagnoli, []byte(f.text+"\n"))
+// pass counts the head as passed on, and reads on to the next, if there is one yet.
+func (f *followed) pass() error {
+	s := f.current
+	s.passed, f.Past, f.current, f.moved = s.read, s.watermark.Past, nil, true
+	if err := f.readFrom(s); err != nil || f.current != nil {
+		return err
+	}
+	return f.peek()
 }
 
-// reachEnd returns nil if there may be more to read at once.
-func (f *followed) reachEnd(cause error) error {
-	if info, err := f.tail.file.Stat(); err == nil && !errors.Is(cause, errRewritten) {
-		f.place.Modified = info.ModTime().UnixNano()
-	}
-	switch {
-	case errors.Is(cause, errRewritten) || errors.Is(cause, io.ErrUnexpectedEOF) && f.path == f.home:
-		f.park()
-		return table.ErrPending // a program that writes it all again gets a moment to finish
-	case errors.Is(cause, table.ErrPending) && f.tail.isReplaced(f.home):
-		f.tail.complete = true
-		return nil
-	case !errors.Is(cause, io.EOF):
-		return cause
-	case len(f.queue) > 0:
-		return f.openNext()
-	case f.tail.isReplaced(f.home):
-		f.park()
-		f.drained = true
-		return nil
-	}
-	return table.ErrPending
-}
-
-// park closes the file. The next peek finds its place again.
-func (f *followed) park() {
-	if f.tail != nil {
-		_ = f.tail.file.Close() // it was only read
-	}
-	f.reader, f.tail = nil, nil
-}
-
-// locate opens the file that has the rows read so far, after them.
-func (f *followed) locate(ctx context.Context) error {
-	if f.place.Line == 0 {
-		if len(f.queue) == 0 {
-			f.queue = []string{f.home}
+// peek looks for a head in the open files, oldest first, and then in the others.
+func (f *followed) peek() (err error) {
+	for {
+		for _, s := range f.segments {
+			if err := f.readFrom(s); err != nil || f.current != nil {
+				return err
+			}
 		}
-		return f.openNext()
-	}
-	candidates := append([]string{f.home}, rotations(f.home, f.place.Modified)...)
-	for i, path := range candidates {
-		if found, err := f.resume(ctx, path); err != nil {
+		if !f.due {
+			return nil
+		} else if f.due, err = f.openNext(); !f.due || err != nil {
 			return err
-		} else if !found {
-			continue
 		}
-		if f.queue = nil; i > 0 {
-			f.queue = append(slices.DeleteFunc(candidates[i+1:], func(later string) bool { return !namedAlike(later, path) }), f.home)
-		}
+	}
+}
+
+func (f *followed) readFrom(s *segment) error {
+	if s.tail == nil {
 		return nil
 	}
-	if info, err := os.Stat(f.home); err != nil || info.Size() == 0 {
-		return table.ErrPending
+	s.watermark.Past = f.Past // which goes on from file to file
+	err := s.next()
+	switch {
+	case err == nil:
+		f.current, f.heard = s, time.Now()
+	case errors.Is(err, errRewritten):
+		s.park()
+		s.read.Stamp, s.passed.Stamp, f.due = "", "", true
+	case errors.Is(err, table.ErrPending) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return f.rest(s)
+	default:
+		return err
 	}
-	if !f.drained {
-		f.notify(fmt.Sprintf("warning: %s has been written anew, and is read from its start; the earlier file is not beside it, so any lines that it got after line %d are missed", f.home, f.place.Line))
-	}
-	f.queue = []string{f.home}
-	return f.openNext()
+	return nil
 }
 
-func (f *followed) resume(ctx context.Context, path string) (found bool, err error) {
-	want := f.place
-	f.place.Line, f.place.Sum = 0, 0
-	for err = f.openFile(path); err == nil && f.place.Line < want.Line; {
-		if err = cmp.Or(f.advance(), ctx.Err()); err == nil {
-			f.count()
-		}
-	}
-	found = err == nil && f.place.Line == want.Line && f.place.Sum == want.Sum
-	if f.place, f.watermark.Past = want, want.Past; !found {
-		f.park()
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return false, err
-	}
-	return found, ctx.Err()
-}
-
-// openNext starts on the first file of the queue. The watermark goes on from the file before.
-func (f *followed) openNext() error {
-	f.place.Line, f.place.Sum = 0, 0
-	err := f.openFile(f.queue[0])
-	if f.watermark.Past = f.place.Past; err != nil {
-		f.park()
-	}
-	if err == nil || len(f.queue) > 1 && errors.Is(err, fs.ErrNotExist) {
-		f.queue, err = f.queue[1:], nil
-	}
-	return err
-}
-
-func (f *followed) openFile(path string) error {
-	f.park()
-	t, err := openTail(path, path != f.home)
+// rest deals with a file that has no more for now.
+func (f *followed) rest(s *segment) error {
+	// A writer may go on in a file that has been renamed, but not for long.
+	const afterRotation, overdue = 5 * time.Second, 10 * time.Second
+	info, err := s.tail.file.Stat()
 	if err != nil {
 		return err
 	}
-	f.tail, f.live, f.path = t, t, path
-	if info, err := t.file.Stat(); err == nil && f.place.Line == 0 {
-		f.place.Modified = info.ModTime().UnixNano()
+	quiet, whole := time.Since(s.tail.grown), s.tail.complete || s.tail.endsALine()
+	if stamp := stampOfInfo(info); whole && info.Size() == s.tail.offset && s.passed.Stamp != stamp {
+		s.read.Stamp, s.read.Modified = stamp, info.ModTime().UnixNano()
+		s.passed, f.moved = s.read, true
 	}
-	if !t.complete && !t.hasALine() {
-		return table.ErrPending
+	switch isRotated := s.path != f.home || !s.found; {
+	case s.tail.complete:
+		s.read.Stamp, s.passed.Stamp = s.tail.stamp, s.tail.stamp
+		s.park()
+	case isRotated && quiet > afterRotation:
+		s.tail.complete, s.tail.stamp = true, stampOfInfo(info)
+	case !whole && quiet > overdue:
+		f.warn("%s ends in the middle of a line, which is read only once it has a line end")
 	}
-	return f.open()
+	return nil
+}
+
+func (f *followed) warn(format string) {
+	if !f.warned[format] {
+		f.warned[format] = true
+		f.env.Notify("warning: " + fmt.Sprintf(format, f.home))
+	}
+}
+
+func (f *followed) isOpen() bool {
+	return slices.ContainsFunc(f.segments, func(s *segment) bool { return s.tail != nil })
+}
+
+// park closes the files. They are found again by their rows.
+func (f *followed) park() {
+	for _, s := range f.segments {
+		s.park()
+	}
+	f.due = f.current != nil
 }

@@ -1,11 +1,11 @@
 package connector
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,40 +17,54 @@ import (
 )
 
 const (
-	// pollEvery is how often open files are looked at, and scanEvery the directory and the others.
-	pollEvery, scanEvery = 50 * time.Millisecond, 500 * time.Millisecond
+	// pollEvery is how often open files are looked at, and scanEvery the directories and the other files.
+	pollEvery, scanEvery = 50 * time.Millisecond, 250 * time.Millisecond
 	// maxOpenFiles is how many stay open while they wait.
 	maxOpenFiles = 128
 )
 
-// follower merges the files of a read_file with follow, by their watermarks. Which of
+// follower merges the paths of a read_file with follow, by their watermarks. Which of
 // them had rows at hand depends on the timing, so it is a live source.
 type follower struct {
 	*fileInput
 	ctx context.Context
 	env operator.Environment
 
-	known map[string]*followed
-	// ready has the files with a head, and resting the others.
+	// known is by path. Of those, ready has the ones with a head, and resting the others.
+	known   map[string]*followed
 	ready   queue.Heap[*followed]
 	resting []*followed
 	scanned time.Time
-	missed  bool
 	root    record.Root
 }
 
 func (in *fileInput) openFollower(ctx context.Context, env operator.Environment) (operator.Source, error) {
 	s := &follower{fileInput: in, ctx: ctx, env: env, known: map[string]*followed{}, root: nextRoot(env.After)}
-	s.ready.Less = func(a, b **followed) bool { return (*a).head.Root.Compare(&(*b).head.Root) < 0 }
+	s.ready.Less = func(a, b **followed) bool { return (*a).current.head.Root.Compare(&(*b).current.head.Root) < 0 }
+	if _, err := in.files(); errors.Is(err, errNoFile) {
+		env.Notify(fmt.Sprintf("%q waits for its input (%v)", in.vertex, err))
+	}
 	return s, nil
 }
 
-func (s *follower) Read(b *operator.Reading) error {
+func (s *follower) Read(b *operator.Reading) (err error) {
 	for s.ctx.Err() == nil {
-		if err := s.poll(); err != nil {
-			return err
+		if time.Since(s.scanned) >= scanEvery {
+			err = s.scan()
+			s.scanned = time.Now()
 		}
-		if err := s.fill(b); err != nil || len(b.Items) > 0 {
+		if err == nil {
+			err = s.poll()
+		}
+		if err == nil {
+			err = s.fill(b)
+		}
+		for _, f := range s.known {
+			if f.moved {
+				b.Places = append(b.Places, f.place())
+			}
+		}
+		if err != nil || len(b.Places) > 0 {
 			return err
 		}
 		select {
@@ -61,74 +75,124 @@ func (s *follower) Read(b *operator.Reading) error {
 	return s.ctx.Err()
 }
 
-// scan adds the files that have appeared.
+// scan adds the paths that have appeared, and tells each which files may be its rotations.
 func (s *follower) scan() error {
 	files, err := s.files()
-	if errors.Is(err, errNoFile) {
-		if !s.missed && len(s.known) == 0 {
-			s.env.Notify(fmt.Sprintf("%q waits for its input (%v)", s.vertex, err))
-		}
-		s.missed, err = true, nil
+	if errors.Is(err, errNoFile) && !strings.ContainsAny(s.pattern, "*?[") {
+		path := (&operator.Setup{Dir: s.dir}).Path(s.pattern)
+		files = []file{{path: path, name: filepath.Base(path)}}
+	} else if err != nil && !errors.Is(err, errNoFile) {
+		return err
 	}
-	paths := map[string]bool{}
+	matched := map[string]bool{}
 	for _, f := range files {
-		paths[f.path] = true
+		matched[filepath.Clean(f.path)] = true
 	}
-	for _, found := range files {
-		// What a rotation has renamed has been read under its first name.
-		stem := strings.TrimRight(strings.TrimSuffix(found.path, ".gz"), "0123456789._-")
-		if s.known[found.name] != nil || stem != found.path && paths[stem] && isRotationOf(filepath.Base(found.path), filepath.Base(stem)) {
-			continue
+	// A path that has been rotated away is followed still.
+	for _, f := range files {
+		for home := range homesOf(f.path) {
+			name := strings.TrimSuffix(f.name, filepath.Base(f.path)) + filepath.Base(home)
+			if s.env.Places[name] == nil {
+				continue
+			} else if err := s.add(file{path: home, name: name}); err != nil {
+				return err
+			}
 		}
-		f := &followed{part: part{file: found, in: s.fileInput, floor: record.NoTime}, home: found.path, notify: s.env.Notify}
-		f.place.Past = s.watermark.Past
-		if _, err := s.env.Place(found.name, &f.place); err != nil {
-			return err
-		}
-		s.known[found.name], s.resting = f, append(s.resting, f)
 	}
+	s.findRotations(matched)
+	slices.SortStableFunc(files, func(a, b file) int { return len(a.path) - len(b.path) }) // a path before its rotations
+	added := len(s.known)
+	for _, f := range files {
+		if s.known[filepath.Clean(f.path)] == nil && !s.isRotation(f.path) {
+			if err := s.add(f); err != nil {
+				return err
+			}
+		}
+	}
+	if len(s.known) > added {
+		s.findRotations(matched)
+	}
+	return nil
+}
+
+func (s *follower) add(home file) error {
+	if home.path = filepath.Clean(home.path); s.known[home.path] != nil {
+		return nil
+	}
+	f, err := newFollowed(s.ctx, &s.env, s.fileInput, home)
+	s.known[home.path], s.resting = f, append(s.resting, f)
 	return err
 }
 
-// poll moves the resting files that have a row among those that are ready.
-func (s *follower) poll() (err error) {
-	scans := time.Since(s.scanned) >= scanEvery || len(s.known) <= 1
-	if scans {
-		s.scanned, err = time.Now(), s.scan()
+func (s *follower) findRotations(matched map[string]bool) {
+	dirs := map[string]bool{}
+	for path, f := range s.known {
+		dirs[filepath.Dir(path)], f.rotations, f.listed, f.due = true, nil, time.Now(), true
 	}
-	// Those that were written last stay open.
-	slices.SortStableFunc(s.resting, func(a, b *followed) int { return cmp.Compare(b.place.Modified, a.place.Modified) })
+	for dir := range dirs {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			for home, certain := range homesOf(path) {
+				if f := s.known[home]; f != nil && s.known[path] == nil {
+					f.rotations = append(f.rotations, rotation{path, certain, matched[path]})
+				}
+			}
+		}
+	}
+}
+
+// isRotation reports whether a file that the glob names belongs to a path that is followed already.
+func (s *follower) isRotation(path string) bool {
+	for home, certain := range homesOf(filepath.Clean(path)) {
+		f := s.known[home]
+		if f == nil {
+			continue
+		} else if f.claims(rotation{path: path, certain: certain}) {
+			return true
+		}
+		// Its rows decide: it is a rotation if they are those that the path has had, and has no more.
+		moved, stayed := f.firstsOf(path), f.firstsOf(f.home)
+		if len(moved) == 0 || slices.ContainsFunc(f.segments, func(known *segment) bool { return known.read.resembles(moved) && !known.read.resembles(stayed) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// poll moves the resting paths that have a row among those that are ready.
+func (s *follower) poll() (err error) {
+	// Those that had rows last stay open.
+	slices.SortStableFunc(s.resting, func(a, b *followed) int { return b.heard.Compare(a.heard) })
 	open := 0
 	s.resting = slices.DeleteFunc(s.resting, func(f *followed) bool {
-		if err != nil || f.reader == nil && (!scans || f.stamp == stampOf(f.home)) {
-			return false
+		wasOpen := f.isOpen()
+		if err == nil {
+			err = f.peek()
 		}
-		wasOpen, stamp := f.reader != nil, ""
-		if !wasOpen {
-			stamp = stampOf(f.home)
-		}
-		err, f.stamp = f.peek(s.ctx), stamp
-		if f.hasHead {
+		if f.current != nil {
 			s.ready.Push(f)
-		} else if f.reader != nil {
+		} else if f.isOpen() {
 			open++
 		}
-		removed := scans && time.Since(f.heard) > time.Minute && stampOf(f.home) == "" // an open file would keep its space
-		if f.hasHead && len(s.ready.Items) > maxOpenFiles && !wasOpen || !f.hasHead && (open > maxOpenFiles || removed) {
+		if f.current != nil && len(s.ready.Items) > maxOpenFiles && !wasOpen || f.current == nil && open > maxOpenFiles {
 			f.park()
 		}
-		return f.hasHead
+		return f.current != nil
 	})
 	return err
 }
 
-// fill passes on the heads, earliest first. A file that has just had rows holds the watermark back until it is idle.
+// fill passes on the heads, earliest first. A path that has just had rows holds the watermark back until it is idle.
 func (s *follower) fill(b *operator.Reading) (err error) {
-	held, moved := int64(math.MaxInt64), map[*followed]bool{}
+	held := int64(math.MaxInt64)
 	hold := func(f *followed) {
+		if time.Since(f.heard) >= s.idle || len(f.segments) == 0 {
+			return
+		}
 		// What was written long ago is no sign of more to come.
-		if time.Since(f.heard) < s.idle && time.Since(time.Unix(0, f.place.Modified)) < s.idle {
-			held = min(held, f.watermark.At())
+		if latest := f.segments[len(f.segments)-1]; time.Since(time.Unix(0, latest.read.Modified)) < s.idle {
+			held = min(held, latest.watermark.At())
 		}
 	}
 	for _, f := range s.resting {
@@ -136,22 +200,19 @@ func (s *follower) fill(b *operator.Reading) (err error) {
 	}
 	for top := s.ready.Top(); top != nil && !b.Full() && err == nil; top = s.ready.Top() {
 		f := *top
-		s.root.At = max(s.root.At, min(held, f.head.Root.At))
-		f.head.Root = s.root
-		b.Add(f.head, f.failed)
+		head := f.current.head
+		s.root.At = max(s.root.At, min(held, head.Root.At))
+		head.Root = s.root
+		b.Add(head, f.current.failed)
 		s.root.Number++
-		f.hasHead, f.passed, f.stamp, moved[f] = false, f.place, "", true
-		if err = f.peek(s.ctx); f.hasHead {
+		if err = f.pass(); f.current != nil {
 			s.ready.Sink()
-		} else {
-			s.resting = append(s.resting, s.ready.Pop())
-			if hold(f); len(s.resting) > maxOpenFiles && len(s.ready.Items) > 0 {
-				f.park()
-			}
+			continue
 		}
-	}
-	for f := range moved {
-		b.Places = append(b.Places, operator.Place{Part: f.name, Value: f.passed})
+		s.resting = append(s.resting, s.ready.Pop())
+		if hold(f); len(s.resting) > maxOpenFiles && len(s.ready.Items) > 0 {
+			f.park()
+		}
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
@@ -35,7 +36,8 @@ type survey struct {
 	// failure is the first row that could not be read.
 	failure error
 	// smallTime says that a time was a number too small to be a recent date.
-	smallTime bool
+	// oldTime says that one was large, and still before 1980.
+	smallTime, oldTime bool
 	// dateDigits counts the times that look like 20260301, and spreadsheet those like 46082.33.
 	dateDigits, spreadsheet int
 	// unread is the first failure of a file that has no good row, and wrapped a warning of JSON that is one object around a list.
@@ -74,6 +76,9 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 		}
 	}
 
+	if in.follow && in.table.Columns == nil && s.mayLackHeader() { // after a truncation, and a restart must not be refused for that
+		s = survey{}
+	}
 	out := in.schemaOf(&s, n.Get("types"))
 	if in.fileField != "" {
 		out = out.With(in.fileField, schema.Text)
@@ -90,17 +95,20 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 	case s.unread != nil:
 		path.Warnf("no row of one file can be read; the first is %v", s.unread)
 	case guessed && s.dateDigits > 0 && s.dateDigits == s.good:
-		timeFields.Failf(`%s holds numbers that may be dates, such as 20260301, or counts since 1970; set time_format to "%%Y%%m%%d", "%%Y%%m%%d%%H%%M", s or ms`, in.timeName())
+		timeFields.Failf(`%s holds numbers that may be dates, such as 20260301, or counts since 1970; set time_format to "%%Y%%m%%d", "%%Y%%m%%d%%H%%M" or the like, or to s or ms`, in.timeName())
 	case guessed && s.spreadsheet > 0 && s.spreadsheet == s.good:
 		timeFields.Failf("%s holds numbers that may be a spreadsheet's days or a count of seconds; set time_format to spreadsheet, s or ms", in.timeName())
 	case guessed && s.smallTime:
 		timeFields.Warnf("%s holds small numbers, which are read as seconds since 1970; set time_format to s, ms, us, ns or spreadsheet to say what they are", in.timeName())
+	case guessed && s.oldTime:
+		timeFields.Warnf("%s holds numbers that are read as times before 1980; set time_format to their unit, or if they count from another year than 1970, export them as dates", in.timeName())
 	}
+	out.TimeField = in.timeName()
 	return out
 }
 
 func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
-	out := schema.Schema{Known: len(s.names) > 0, TimeField: in.timeName()}
+	out := schema.Schema{Known: len(s.names) > 0}
 	for _, name := range s.names {
 		out.Fields = append(out.Fields, schema.Field{Name: name, Type: s.types[name]})
 	}
@@ -119,6 +127,12 @@ func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
 	return out
 }
 
+// mayLackHeader reports whether what was taken for a header may as well be a row.
+func (s *survey) mayLackHeader() bool {
+	hasNumbers := slices.Contains(slices.Collect(maps.Values(s.types)), schema.Number)
+	return s.header != nil && (!hasNumbers || slices.ContainsFunc(s.header, func(name string) bool { return table.Typed(name).IsNumber() }))
+}
+
 func (s *survey) add(names []string) {
 	for _, name := range names {
 		if _, seen := s.types[name]; !seen {
@@ -128,38 +142,43 @@ func (s *survey) add(names []string) {
 }
 
 func (s *survey) read(p *part) error {
-	if err := p.open(); err != nil {
+	if err := p.open(); err != nil && p.in.follow { // it may go on from a file before it
+		s.unread = cmp.Or(s.unread, err)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer p.close()
 	s.noteHeader(p)
 	var failure error
-	var first *table.Row
-	before, list := s.good, ""
-	for rows, size := 0, 0; rows < sampledRows && size < sampledBytes; rows++ {
+	var previous *table.Row
+	before, rows := s.good, 0
+	for size := 0; rows < sampledRows && size < sampledBytes; rows++ {
 		row, err := p.readRow()
-		if errors.Is(err, io.EOF) {
-			if rows == 1 && list != "" && p.in.table.Records == "" {
-				s.wrapped = fmt.Sprintf("%s is read as one record; to read each item of its list, set records: %s", p.path, list)
-			}
-			break
-		} else if err != nil && p.in.follow { // it may be half written
+		if errors.Is(err, io.EOF) || err != nil && p.in.follow { // that may be half written
 			break
 		} else if err != nil {
 			return err
 		}
-		if size += len(row.Text); rows == 0 && row.Shape != nil {
-			list, first = listOfObjects(&row.Record), keep(row)
-		} else if rows == 1 && first != nil && row.Err == nil && !row.Blank && p.reader.Header() != nil && isSecondHeader(&first.Record, &row.Record) {
-			s.twoLines = cmp.Or(s.twoLines, fmt.Sprintf("line %d of %s looks like more of the header; if it has the names, set skip: %d, and if it has units, skip: %[1]d and columns",
-				first.Line, p.path, first.Line-1))
-		}
-		if row.Err != nil {
+		if size += len(row.Text); row.Blank {
+			continue
+		} else if row.Err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s:%d: %w", p.path, row.Line, row.Err))
-		} else if !row.Blank {
+		} else {
 			s.note(&row.Record)
 			s.noteTime(p, &row.Record)
 		}
+		const reachOfTitles = 50
+		if rows < reachOfTitles && row.Shape != nil && len(row.Values) == len(row.Shape.Names()) {
+			if previous != nil && p.reader.Header() != nil && s.twoLines == "" && wordsAboveData(&previous.Record, &row.Record) > min(1, rows-1) {
+				s.twoLines = fmt.Sprintf("line %d of %s looks like part of the header; if it has the names, set skip: %d, and if it has units, skip: %[1]d and columns",
+					previous.Line, p.path, previous.Line-1)
+			}
+			previous = keep(row)
+		}
+	}
+	if rows == 1 && previous != nil && p.in.table.Records == "" && listOfObjects(&previous.Record) != "" {
+		s.wrapped = fmt.Sprintf("%s is read as one record; to read each item of its list, set records: %s", p.path, listOfObjects(&previous.Record))
 	}
 	if s.failure = cmp.Or(s.failure, failure); s.good == before {
 		s.unread = cmp.Or(s.unread, failure)
@@ -167,21 +186,21 @@ func (s *survey) read(p *part) error {
 	return nil
 }
 
-// isSecondHeader reports whether a row has only words, and some of them above numbers.
-func isSecondHeader(first, next *record.Record) bool {
-	words := 0
-	for i, v := range first.Values[:min(len(first.Values), len(next.Values))] {
-		if v.IsNumber() {
-			return false
-		} else if v.Kind() == record.KindText && next.Values[i].IsNumber() {
+// wordsAboveData counts, in a row with no number or time, the words above one.
+func wordsAboveData(row, next *record.Record) (words int) {
+	isData := func(v record.Value) bool { return v.IsNumber() || table.LooksLikeReading(v.String()) }
+	for i, v := range row.Values[:min(len(row.Values), len(next.Values))] {
+		if isData(v) {
+			return 0
+		} else if v.Kind() == record.KindText && isData(next.Values[i]) {
 			words++
 		}
 	}
-	return words > 0
+	return words
 }
 
 func listOfObjects(r *record.Record) string {
-	for i, name := range r.Shape.Names()[:min(len(r.Values), len(r.Shape.Names()))] {
+	for i, name := range r.Shape.Names() {
 		for item := range r.Values[i].Items() {
 			if item.IsObject() {
 				return name
@@ -192,7 +211,7 @@ func listOfObjects(r *record.Record) string {
 }
 
 func (s *survey) noteTime(p *part, r *record.Record) {
-	const year1973, day1990, day2060 = 1e8, 32874, 58440
+	const year1973, year1980, day1990, day2060 = 1e8, 3.15e17, 32874, 58440
 	if len(p.time) == 0 {
 		return
 	}
@@ -203,6 +222,7 @@ func (s *survey) noteTime(p *part, r *record.Record) {
 		s.spreadsheet++
 	}
 	s.smallTime = s.smallTime || v.IsNumber() && v.Float() < year1973
+	s.oldTime = s.oldTime || v.IsNumber() && r.Time < year1980
 }
 
 func (s *survey) noteHeader(p *part) {

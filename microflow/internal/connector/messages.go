@@ -36,7 +36,7 @@ func checkMessages(s *operator.Setup) messageInput {
 func (in *messageInput) define(s *operator.Setup, open func(context.Context, operator.Environment) (operator.Source, error)) operator.Definition {
 	d := operator.Definition{
 		Outputs: operator.MainOutput(schema.Schema{TimeField: in.timeName()}), Rate: s.Settings.Get("rate").Positive(0),
-		Live: true, Acknowledges: true, Quiet: in.quiet(), Meaning: in.timeName(), OpenSource: open,
+		Lateness: in.watermark.Lateness(), Live: true, Acknowledges: true, Quiet: in.quiet(), Meaning: in.timeName(), OpenSource: open,
 	}
 	if in.time == nil {
 		d.Quiet = eventtime.Quiet{Arrival: true}
@@ -79,7 +79,7 @@ type outcome struct {
 // add puts a message's records in a reading. Label, if set, adds to each the fields that come from outside its body.
 func (box *inbox) add(b *operator.Reading, origin, text, contentType string, label func(*record.Record)) (o outcome) {
 	now := time.Now().UnixNano()
-	rows := box.reader.Read(text, formatOf(contentType), now)
+	rows := box.reader.Read(text, formatOf(contentType), now, 2*len(origin))
 	for i := range rows {
 		row := &rows[i]
 		if row.Time = max(now, box.root.At); row.Err == nil && label != nil {

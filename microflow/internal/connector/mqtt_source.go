@@ -29,7 +29,11 @@ type mqttSource struct {
 	// hadSession says that the broker should know this client, and announced that the user knows that it listens.
 	hadSession, announced bool
 	strays                bool
+	// session has the filters that the broker has, as far as is known.
+	session []string
 }
+
+const sessionPart = "filters"
 
 func (in *mqttInput) open(ctx context.Context, env operator.Environment) (_ operator.Source, err error) {
 	s := &mqttSource{mqttInput: in, ctx: ctx, env: env, patience: patience{who: in.vertex, whom: "its MQTT broker", notify: env.Notify}, setters: map[string]*record.Setter{}}
@@ -40,6 +44,9 @@ func (in *mqttInput) open(ctx context.Context, env operator.Environment) (_ oper
 		s.dialer.ClientID = cmp.Or(s.dialer.ClientID, in.owner)
 	}
 	s.dialer.ClientID = cmp.Or(s.dialer.ClientID, passingID())
+	if _, err := env.Place(sessionPart, &s.session); err != nil {
+		return nil, err
+	}
 	env.CutOff(true)
 	s.box, s.hadSession, err = in.openInbox(&env, 4*record.MaxBytes)
 	return s, err
@@ -61,6 +68,8 @@ func (s *mqttSource) Read(b *operator.Reading) error {
 			if err := s.checkSubscriptions(p.Codes); err != nil {
 				return err
 			}
+			s.session = s.wanted()
+			b.Places = append(b.Places, operator.Place{Part: sessionPart, Value: s.session})
 		} else if s.take(b, &p.Message); p.ID != 0 {
 			ids = append(ids, p.ID)
 		}
@@ -115,13 +124,17 @@ func (s *mqttSource) connect() (err error) {
 		s.env.Notify(fmt.Sprintf("warning: the broker has lost the session of %q, and with it any messages that were waiting; "+
 			"have it keep its sessions on disk (in Mosquitto, persistence true)", s.vertex))
 	}
-	var filters []string
-	for _, f := range s.filters {
+	s.hadSession = true
+	unwanted := slices.DeleteFunc(slices.Clone(s.session), func(filter string) bool { return slices.Contains(s.wanted(), filter) })
+	_ = s.conn.Subscribe(s.wanted(), unwanted) // a failure closes its input too
+	return nil
+}
+
+func (in *mqttInput) wanted() (filters []string) {
+	for _, f := range in.filters {
 		filters = append(filters, f.text)
 	}
-	s.hadSession = true
-	_ = s.conn.Subscribe(filters) // a failure closes its input too
-	return nil
+	return filters
 }
 
 func (s *mqttSource) checkSubscriptions(codes []mqtt.Code) error {
@@ -142,11 +155,11 @@ func (s *mqttSource) checkSubscriptions(codes []mqtt.Code) error {
 
 func (s *mqttSource) take(b *operator.Reading, m *mqtt.Message) {
 	levels := strings.Split(m.Topic, "/")
-	i := slices.IndexFunc(s.filters, func(f topicFilter) bool { return mqtt.Matches(f.levels, levels) })
+	i := slices.IndexFunc(s.filters, func(f topicFilter) bool { return mqtt.Overlap(f.levels, levels) })
 	switch {
 	case i < 0 && !s.strays:
 		s.strays = true
-		s.env.Notify(fmt.Sprintf("warning: %q skips messages on %.200q, which its session was subscribed to before an edit; to end that, give it a new client_id", s.vertex, m.Topic))
+		s.env.Notify(fmt.Sprintf("warning: %q skips messages on %.200q, which its session was subscribed to before; if that goes on, give it a new client_id", s.vertex, m.Topic))
 	case i < 0 || len(m.Payload) == 0: // which only clears a retained message
 	case m.Retained && !m.Repeat && s.conn.SessionPresent && s.dialer.Version == mqtt.V3: // it sends them again at every connection
 	case m.Truncated:

@@ -46,10 +46,16 @@ func unreachable(err error) outage {
 	case operation != nil:
 		err = operation.Err
 	}
-	for inner := errors.Unwrap(err); inner != nil; inner = errors.Unwrap(err) {
-		err = inner
+	return outage{error: innermost(err)}
+}
+
+func innermost(err error) error {
+	if joined, is := err.(interface{ Unwrap() []error }); is && len(joined.Unwrap()) > 0 {
+		return innermost(joined.Unwrap()[len(joined.Unwrap())-1])
+	} else if inner := errors.Unwrap(err); inner != nil {
+		return innermost(inner)
 	}
-	return outage{error: err}
+	return err
 }
 
 // patience waits out the outages of one connector, and tells of each once.

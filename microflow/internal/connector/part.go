@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -18,6 +19,8 @@ type part struct {
 	in *fileInput
 	// live is the input of a part that stalls or is followed.
 	live io.Reader
+	// earlierHeader is that of the file that this one may go on from.
+	earlierHeader []string
 
 	reader *table.Reader
 	closer io.Closer
@@ -68,6 +71,7 @@ func (p *part) open() error {
 		text, p.closer = f, f
 	}
 	options := p.in.table
+	options.Unnamed = p.earlierHeader
 	if options.Live = p.stalls; p.taken.Live != nil {
 		options.Opening, options.Lines = p.taken.Live.Opening, p.taken.Line
 		p.parser.History, p.watermark.Past = p.taken.Live.History, p.taken.Live.Past
@@ -104,7 +108,7 @@ func (p *part) readRow() (*table.Row, error) {
 		return nil, err
 	}
 	if row.Time = record.NoTime; row.Blank || row.Err != nil {
-		return row, nil
+		return row, nil //nolint:nilerr // the row's error is not the file's
 	}
 	if p.in.fileField != "" {
 		p.fileField.Set(&row.Record, record.Text(p.name))
@@ -118,7 +122,7 @@ func (p *part) readRow() (*table.Row, error) {
 
 // findOrder reads the file up to a date that shows whether its days or its months come first.
 func (p *part) findOrder() (order eventtime.Order) {
-	scout := part{file: p.file, in: p.in}
+	scout := part{file: p.file, in: p.in, earlierHeader: p.earlierHeader}
 	defer scout.close()
 	for err := scout.open(); err == nil && order == eventtime.Unknown; {
 		var row *table.Row
@@ -144,7 +148,7 @@ func (p *part) advance() (err error) {
 		p.watermark.AdvanceLive(row.Time)
 	case p.watermark.Doubts(row.Time):
 		row = keep(row)
-		p.watermark.Advance(row.Time, p.lookAhead())
+		p.watermark.Advance(row.Time, p.lookAhead(row.Time))
 	default:
 		p.watermark.Advance(row.Time, nil)
 	}
@@ -158,12 +162,12 @@ func (p *part) advance() (err error) {
 	return nil
 }
 
-// lookAhead returns the times of the next records. At the end of the file there
-// are fewer; an error is met again when reading gets there.
-func (p *part) lookAhead() []int64 {
-	const reach = 32
+// lookAhead returns the times of the next records. Those of the same second do not count, since one scan of many
+// sensors shares a wrong clock. At the end of the file there are fewer; an error is met again when reading gets there.
+func (p *part) lookAhead(doubted int64) []int64 {
+	const reach, reachBytes = 2048, 4 << 20
 	var times []int64
-	for i := 0; i < reach && len(times) < eventtime.Witnesses; i++ {
+	for i, size := 0, 0; i < reach && size < reachBytes && len(times) < eventtime.Witnesses; i++ {
 		if i == len(p.ahead) {
 			row, err := p.readRow()
 			if err != nil {
@@ -171,7 +175,8 @@ func (p *part) lookAhead() []int64 {
 			}
 			p.ahead = append(p.ahead, keep(row))
 		}
-		if t := p.ahead[i].Time; t != record.NoTime {
+		size += len(p.ahead[i].Text)
+		if t := p.ahead[i].Time; t != record.NoTime && (t < doubted || t >= doubted+int64(time.Second)) {
 			times = append(times, t)
 		}
 	}

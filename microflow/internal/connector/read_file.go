@@ -2,7 +2,10 @@ package connector
 
 import (
 	"path"
+	"regexp"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/schema"
@@ -59,7 +62,7 @@ func buildReadFile(s *operator.Setup) operator.Definition {
 	}
 	d := operator.Definition{
 		Outputs: operator.MainOutput(out), Rate: n.Get("rate").Positive(0), Path: s.Path(in.pattern),
-		OpenSource: in.open, Live: in.live || in.follow, Meaning: path.Clean(in.pattern) + " " + in.timeName(),
+		Lateness: in.watermark.Lateness(), OpenSource: in.open, Live: in.live || in.follow, Meaning: path.Clean(in.pattern) + " " + in.timeName(),
 	}
 	if in.follow && in.live {
 		n.Get("follow").Failf("a pipe is read as it comes in any case; remove follow")
@@ -72,11 +75,17 @@ func buildReadFile(s *operator.Setup) operator.Definition {
 	return d
 }
 
+var windowsPath = regexp.MustCompile(`^[A-Za-z]:\\`)
+
 func pathSetting(n *settings.Node, example string) string {
 	setting := n.Require("path", example)
 	text, ok := setting.Value()
 	if ok && text == "" {
 		setting.Failf(`path is empty; name a file, or write "-" for standard input or output`)
+	} else if strings.HasPrefix(text, "“") || strings.HasPrefix(text, "‘") {
+		setting.FailWith(setting.Rewritten(strings.Trim(text, "“”‘’")), "these are a word processor's quotes, which YAML takes for part of the path; retype them")
+	} else if runtime.GOOS != "windows" && windowsPath.MatchString(text) {
+		setting.Failf("this is a path of Windows; give one of this machine, with / between the directories")
 	}
 	return text
 }

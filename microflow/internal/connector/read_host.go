@@ -48,12 +48,14 @@ var hostShape = record.NewShape("time", "host", "cpu_percent", "memory_percent",
 func buildReadHost(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	template := hostSource{every: n.Get("every").Duration(time.Second, 10*time.Millisecond), samples: uint64(n.Get("samples").Int(math.MaxInt64, 1, math.MaxInt64))}
-	where, out := n.Get("disk").String("."), schema.Schema{Known: true, TimeField: "time"}
+	where, out := n.Get("disk").String("."), schema.Schema{Known: true}
 	for _, name := range hostShape.Names() {
 		out = out.With(name, schema.Number)
 	}
+	out = out.With("time", schema.Text).With("host", schema.Text)
+	out.TimeField = "time"
 	return operator.Definition{
-		Outputs: operator.MainOutput(out.With("time", schema.Text).With("host", schema.Text)), Live: true,
+		Outputs: operator.MainOutput(out), Live: true,
 		OpenSource: func(ctx context.Context, env operator.Environment) (operator.Source, error) {
 			h := template
 			path, err := settings.Resolve(where)

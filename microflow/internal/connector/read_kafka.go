@@ -45,7 +45,7 @@ func buildReadKafka(s *operator.Setup) operator.Definition {
 	in.group = n.Get("group").String(in.owner)
 	d := operator.Definition{
 		Outputs: operator.MainOutput(schema.Schema{TimeField: in.timeName()}), Rate: n.Get("rate").Positive(0),
-		Live: true, Topic: in.topic, Meaning: in.topic + " " + in.timeName(), OpenSource: in.open,
+		Lateness: in.watermark.Lateness(), Live: true, Topic: in.topic, Meaning: in.topic + " " + in.timeName(), OpenSource: in.open,
 	}
 	if !in.bounded {
 		d.Quiet = in.quiet()

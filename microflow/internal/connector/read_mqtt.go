@@ -3,6 +3,7 @@ package connector
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/mqtt"
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -69,7 +70,16 @@ func buildReadMQTT(s *operator.Setup) operator.Definition {
 			f.names = append(f.names, name)
 		}
 		f.levels = mqtt.Levels(f.text)
+		if i := slices.IndexFunc(in.filters, func(other topicFilter) bool { return mqtt.Overlap(f.levels, other.levels) }); i >= 0 {
+			item.Failf("some topics match both %s and %s, and a broker may send their messages twice; keep the wider filter, and tell them apart with a switch", in.filters[i].text, f.text)
+		} else if strings.Contains(f.text, "*") {
+			item.Warnf("* is no wildcard in MQTT; write + for one level, or # for the rest")
+		}
 		in.filters = append(in.filters, f)
 	}
-	return in.define(s, in.open)
+	d := in.define(s, in.open)
+	d.Hears = func(broker, topic string) bool {
+		return broker == in.local["broker"] && slices.ContainsFunc(in.filters, func(f topicFilter) bool { return mqtt.Overlap(f.levels, strings.Split(topic, "/")) })
+	}
+	return d
 }

@@ -93,7 +93,11 @@ func explainSQL(err error) error {
 	if errors.As(err, &own) {
 		return own.error
 	} else if !errors.As(err, &server) {
-		return unreachable(err)
+		cause := unreachable(err)
+		if cause.Error() == "server refused TLS connection" { // the library has no type for it
+			return outage{error: errors.New("it offers no TLS; turn that on there, or change sslmode in url"), unwelcome: true}
+		}
+		return cause
 	}
 	// The classes are those of connections, rollbacks, states, resources, locks and shutdowns. Two copies may also create a table at once.
 	passing := slices.Contains([]string{"08", "40", "25", "53", "55", "57", "58"}, server.Code[:2]) || slices.Contains([]string{"23505", "42P07", "42710"}, server.Code)

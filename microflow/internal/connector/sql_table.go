@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +18,8 @@ import (
 
 // sqlTable fits records to the columns of a table.
 type sqlTable struct {
-	path       []string
-	timeColumn string
+	path                  []string
+	timeColumn, timeField string
 	// zone is nil if none is set, and hints has what is known of the fields' types.
 	zone  *time.Location
 	hints schema.Schema
@@ -96,7 +97,7 @@ func (d *database) create(ctx context.Context, first *record.Record) error {
 		v := first.Values[i]
 		t, _ := d.hints.Type(name)
 		kind := map[schema.Type]string{schema.Any: "numeric", schema.Number: "numeric", schema.Text: "text", schema.Bool: "boolean"}[cmp.Or(schema.TypeOf(v), t)]
-		if _, err := time.Parse(time.RFC3339, v.String()); err == nil {
+		if _, err := time.Parse(time.RFC3339, v.String()); err == nil || name == d.timeField {
 			kind = "timestamptz"
 		} else if v.Kind() == record.KindNested {
 			kind = "jsonb"
@@ -152,11 +153,15 @@ func (t *sqlTable) fit(row *sqlRow) {
 	if row.cause = row.layout.err; row.cause != nil {
 		return
 	}
+	timeField := r.Shape.Index(t.timeField)
 	r.Shape = row.layout.shape
 	for i, c := range row.layout.columns {
 		switch v := r.Values[i]; {
 		case v.IsNull():
-		case strings.HasPrefix(c.base, "timestamp") && !strings.HasSuffix(c.base, "]"):
+		case i == timeField && c.base == "timestamp with time zone" && r.Time != record.NoTime:
+			r.Values[i] = record.Text(record.FormatTime(r.Time, time.UTC))
+		case c.base == "date" && isoDate.MatchString(v.String()):
+		case c.base == "date" || strings.HasPrefix(c.base, "timestamp") && !strings.HasSuffix(c.base, "]"):
 			at, err := t.readTime(v, r.Time, c.base == "timestamp with time zone")
 			if r.Values[i] = record.Text(record.FormatTime(at, time.UTC)); err != nil {
 				row.cause = fmt.Errorf("%s: %w", c.name, err)
@@ -167,17 +172,20 @@ func (t *sqlTable) fit(row *sqlRow) {
 	}
 }
 
+var isoDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+
 var errZoneless = errors.New("the time names no zone, and is not the event time in UTC; set timezone on write_sql, or set its time to this column")
 
 func (t *sqlTable) readTime(v record.Value, eventTime int64, zoned bool) (int64, error) {
 	in := func(zone *time.Location) (int64, error) { return (&eventtime.Parser{Zone: zone}).Parse(v) }
-	if zoned && t.zone != nil {
-		return in(t.zone)
-	}
 	at, err := in(time.UTC)
-	if err != nil {
+	switch {
+	case err != nil:
 		return 0, fmt.Errorf("cannot read %s as a time; write it as RFC 3339 with a map, or if it is the event time, set time on write_sql to this column", v.Brief())
-	} else if zoned && at != eventTime && eventTime != record.NoTime {
+	case zoned && t.zone != nil: // in a repeated hour, it is of the pass that the record is
+		return (&eventtime.Parser{Zone: t.zone, History: eventtime.History{Previous: max(0, eventTime), Ties: true}}).Parse(v)
+	}
+	if zoned && at != eventTime && eventTime != record.NoTime {
 		if elsewhere, _ := in(time.FixedZone("", 1)); elsewhere != at {
 			return 0, errZoneless
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,7 @@ func buildWriteMQTT(s *operator.Setup) operator.Definition {
 	}
 	template.payload.Name = s.Input.Field(n.Get("field"))
 	return operator.Definition{
+		Broker: access.local["broker"], Publishes: regexp.MustCompile(`[^/]*\{[^/]*`).ReplaceAllString(text, "+"),
 		OpenSink: func(ctx context.Context, env operator.Environment) (_ operator.Sink, err error) {
 			p := template
 			if p.dialer, err = access.mqttDialer(); err != nil {

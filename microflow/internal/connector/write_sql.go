@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
 var writeSQLSettings = []operator.Setting{
@@ -20,6 +21,7 @@ var writeSQLSettings = []operator.Setting{
 	passwordSetting("PG_PASSWORD"),
 	{Name: "table", Doc: "`NAME` or `SCHEMA.NAME`. One that does not exist is created from the first record."},
 	{Name: "time", Default: "none", Doc: "A column to set to the event time, in place of any field of that name."},
+	{Name: "time_field", Default: "the source's `time`, if no vertex has changed it", Doc: "The field that the event time was read from. In a `timestamptz` column it is stored as the source read it."},
 	{Name: "timezone", Default: "none", Doc: "The zone of other times that name none."},
 }
 
@@ -51,7 +53,12 @@ func buildWriteSQL(s *operator.Setup) operator.Definition {
 	if ok && (len(template.path) > 2 || slices.ContainsFunc(template.path, func(part string) bool { return !isIdentifier(part) })) {
 		n.Get("table").Failf("table must be NAME or SCHEMA.NAME, each of 1 to %d bytes and without quotes", maxIdentifier)
 	}
-	if template.timeColumn != "" {
+	// It is written into the settings, since a micro-workflow's file does not show the source.
+	if _, kept := s.Input.Type(s.Input.TimeField); kept && s.Input.TimeField != "" && n.Kind == settings.Map && !n.Get("time_field").Exists() {
+		field := n.Get("time_field")
+		field.Kind, field.Text, n.Items = settings.Scalar, s.Input.TimeField, append(n.Items, field)
+	}
+	if template.timeField = n.Get("time_field").String(""); template.timeColumn != "" {
 		s.NeedTime(n.Get("time"), "time")
 	}
 	if n.Get("timezone").Exists() {

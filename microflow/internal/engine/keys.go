@@ -70,6 +70,9 @@ func (v *vertex) expire(at int64) {
 		l.timer = l.until
 		v.SetTimer(l.timer)
 	default:
+		if last, has := v.processor.(operator.Expirer); has {
+			last.Expire(v, at)
+		}
 		v.idle.Delete(v.key)
 		v.Forget()
 	}

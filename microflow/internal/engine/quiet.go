@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,7 @@ type quiet struct {
 	// interrupt ends the source's Read.
 	interrupt func()
 	cutOff    atomic.Bool
+	warned    bool
 
 	// baton, if set, is held by the feed except while it waits in Read. Then a tick may use the fields of the sourceReader.
 	baton *sync.Mutex
@@ -95,6 +97,10 @@ func (s *sourceReader) keepToFloor(b *operator.Reading) {
 		item := &b.Items[i]
 		if item.Root.At = max(item.Root.At, floor); s.source.Quiet.Arrival || item.Failed {
 			item.Time = item.Root.At
+		} else if !s.warned && item.Time-int64(24*time.Hour) > item.Root.At && eventtime.IsFarAhead(item.Time) && !eventtime.IsFarAhead(item.Root.At) {
+			s.warned = true
+			s.env.Notify(fmt.Sprintf("warning: %q has a record stamped %s, far ahead of this machine's clock, and its time does not follow that; set the device's clock, or if it is right, raise max_jump",
+				s.source.Name, record.FormatTime(item.Time, time.UTC)))
 		}
 	}
 }

@@ -31,6 +31,7 @@ func (r *refusals) lead(isNew bool) {
 
 // add is called by the sink's goroutine. Once it returns nil, the sink counts the record as sent.
 func (r *refusals) add(number int64, text string, cause error) error {
+	r.vertex.piece.status.refused.Add(1)
 	failure := record.Failure(r.vertex.Name, cause, &record.Root{Number: uint64(number)}, text)
 	switch r.vertex.OnError {
 	case flow.OnErrorStop:

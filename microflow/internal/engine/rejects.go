@@ -73,7 +73,7 @@ func (j *rejects) receive(r *record.Record) {
 		return
 	}
 	if j.output == operator.Late {
-		cause := fmt.Errorf("its time, %s, is too far behind the watermark, which was at %s; raise the source's lateness",
+		cause := fmt.Errorf("its time, %s, is too far behind the watermark, which was at %s; raise the source's lateness, or if it is live and sends in bursts, its idle",
 			record.FormatTime(r.Time, time.UTC), record.FormatTime(r.Root.At, time.UTC))
 		failure := record.Failure(j.vertex.Name, cause, &r.Root, string(r.AppendJSON(nil)))
 		r = &failure
@@ -109,7 +109,7 @@ func (j *rejects) create() {
 			j.Path, j.Kept, j.size = j.file.Name(), 0, 0
 		}
 	}
-	j.vertex.piece.crew.Notify(fmt.Sprintf("warning: records are going to %s, which nothing reads, and so to %s", j.Output, j.Path))
+	j.vertex.piece.crew.Notify(fmt.Sprintf("warning: records are going to %s, which nothing reads, and so to %s\n    the first: %s", j.Output, j.Path, j.First))
 }
 
 func (*rejects) advance(record.Mark) {}

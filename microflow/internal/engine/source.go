@@ -107,7 +107,11 @@ func (s *sourceReader) describe(b *operator.Reading, ends bool) delivery {
 		d.mark.Raise(record.Mark{Root: d.items[n-1].Root, Through: true})
 	}
 	if s.given.Raise(d.mark); ends {
-		d.mark = record.EndAt(s.given.Time())
+		last := s.given.Time()
+		if last != record.NoTime && !s.given.IsEnd() {
+			last += int64(s.source.Lateness) // no record is awaited any more
+		}
+		d.mark = record.EndAt(last)
 	}
 	return d
 }

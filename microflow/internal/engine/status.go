@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/control"
@@ -25,6 +26,8 @@ type status struct {
 	settled       bool
 	written, read map[string]stream.Progress
 	queue         *control.Backlog
+	// refused counts the records that sinks gave out, and their destinations did not take.
+	refused atomic.Int64
 }
 
 // reset shows a piece that has read nothing. What an earlier one wrote is still to be read.
@@ -94,7 +97,8 @@ func (c *crew) stats() []Stats {
 		sum, s := &all[len(all)-1], &k.status
 		s.mu.Lock()
 		sum.In, sum.Out, sum.Late, sum.Failed = sum.In+s.stats.In, sum.Out+s.stats.Out, sum.Late+s.stats.Late, sum.Failed+s.stats.Failed
-		if k.shard == nil {
+		refused := s.refused.Load()
+		if sum.Out, sum.Failed = sum.Out-refused, sum.Failed+refused; k.shard == nil {
 			sum.Latency = Latency{s.latency.quantile(0.5), s.latency.quantile(0.99), time.Duration(s.latency.max)}
 		}
 		if s.waiter != "" {

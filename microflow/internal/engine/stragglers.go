@@ -20,6 +20,8 @@ type Straggler struct {
 	Behind time.Duration
 	// SlowClock says that they stayed about equally far behind while time went on, which a backlog does not.
 	SlowClock bool
+	// FastClock names the one device that is ahead, if it is the more likely to be wrong.
+	FastClock string
 }
 
 // maxDevices bounds those that one vertex follows, and maxDiagnoses its warnings.
@@ -48,7 +50,8 @@ func (s stragglers) report() []Straggler {
 	for vertex, count := range s {
 		for device, l := range count.devices {
 			if l.late > 0 {
-				all = append(all, Straggler{vertex, device, l.late, l.behind(), l.isSteady() && device != otherDevices})
+				fast, steady := count.outrunner(l), l.isSteady() && device != otherDevices
+				all = append(all, Straggler{vertex, device, l.late, l.behind(), steady && fast == "", fast})
 			}
 		}
 	}
@@ -63,8 +66,10 @@ type lateCount struct {
 	vertex       *vertex
 	key, guesses []record.Field
 	devices      map[string]*lag
-	diagnoses    int
-	name         []byte
+	// leaders has up to two of the devices that have set the watermark while others were behind.
+	leaders   []string
+	diagnoses int
+	name      []byte
 }
 
 const otherDevices = "(others)"
@@ -91,10 +96,25 @@ func (c *lateCount) receive(r *record.Record) {
 	l.diagnosed, c.diagnoses = true, c.diagnoses+1
 	message := fmt.Sprintf("warning: the clock of %s looks slow: its records reach %q a steady %v behind the watermark, and are late; "+
 		"set that clock, or add that much to the source's lateness", device, c.vertex.Name, l.behind())
-	if c.diagnoses == maxDiagnoses {
-		message += "; with so many behind, also look for one device whose clock is fast"
+	if fast := c.outrunner(l); fast != "" {
+		c.diagnoses = maxDiagnoses
+		message = fmt.Sprintf("warning: the clock of %s looks fast: it is a steady %v ahead of the other devices, and makes their records late at %q; "+
+			"set that clock, or add that much to the source's lateness", fast, l.behind(), c.vertex.Name)
 	}
 	c.vertex.piece.crew.Notify(message)
+}
+
+// outrunner returns the device that alone sets the watermark, if another is as far behind it as this one.
+func (c *lateCount) outrunner(l *lag) string {
+	if len(c.leaders) != 1 || !l.isSteady() {
+		return ""
+	}
+	for _, other := range c.devices {
+		if other != l && other.count > 1 && other.punctual == 0 && 4*math.Abs(other.mean-l.mean) < l.mean {
+			return c.leaders[0]
+		}
+	}
+	return ""
 }
 
 // device returns a name that is valid until the next call.
@@ -126,6 +146,9 @@ func (p punctuality) receive(r *record.Record) {
 		return
 	}
 	device := p.device(r)
+	if !isBehind && len(p.leaders) < 2 && p.devices[string(device)] == nil && !slices.Contains(p.leaders, string(device)) {
+		p.leaders = append(p.leaders, string(device))
+	}
 	switch l := p.devices[string(device)]; {
 	case l == nil && isBehind && len(p.devices) < maxDevices:
 		l = &lag{first: r.Root.At}

@@ -14,7 +14,12 @@ const (
 	stopPatience = 10 * time.Second
 )
 
-var errStopTimedOut = fmt.Errorf("stopped after %v with records still on their way; on Kafka or with a data directory, the same command resumes", stopPatience)
+func (c *crew) errStopTimedOut() error {
+	if c.Kept {
+		return fmt.Errorf("stopped after %v with records still on their way; the same command resumes", stopPatience)
+	}
+	return fmt.Errorf("stopped after %v with records still on their way, which are lost; --data-dir would keep them", stopPatience)
+}
 
 // supervise reports progress, and sees a stop through.
 func (c *crew) supervise(done <-chan struct{}) {
@@ -30,7 +35,7 @@ func (c *crew) supervise(done <-chan struct{}) {
 				c.Progress(c.stats())
 			}
 		case <-stop:
-			stop, look, giveUp = nil, time.Tick(5*time.Millisecond), time.Tick(stopPatience)
+			stop, look, giveUp, chunks = nil, time.Tick(5*time.Millisecond), time.Tick(stopPatience), c.chunks.Load()
 		case <-look:
 			if c.drained() {
 				look = nil
@@ -38,7 +43,7 @@ func (c *crew) supervise(done <-chan struct{}) {
 			}
 		case <-giveUp:
 			if before := chunks; look != nil || c.chunks.Load() == before {
-				c.abort(errStopTimedOut)
+				c.abort(c.errStopTimedOut())
 			}
 			chunks = c.chunks.Load()
 		}

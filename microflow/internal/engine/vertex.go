@@ -116,7 +116,11 @@ func (v *vertex) Forget() {
 }
 
 func (v *vertex) Warn(message string) {
-	v.piece.crew.Notify(fmt.Sprintf("warning: %q at %s: %s", v.Name, v.cause.Root.Origin(), message))
+	place := " at " + v.cause.Root.Origin()
+	if v.cause.Root.At == record.NoTime+1 { // the end of an input without times
+		place = ""
+	}
+	v.piece.crew.Notify(fmt.Sprintf("warning: %q%s: %s", v.Name, place, message))
 }
 
 func (v *vertex) Emit(output int, r *record.Record) {

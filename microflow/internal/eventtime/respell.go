@@ -61,7 +61,7 @@ func spell(year, month, day, clock string) string {
 // LooksLikeDigitsOfADate reports whether a number such as 20260301 or 202603010800, which can be read as a count, was probably not meant as one.
 func LooksLikeDigitsOfADate(v record.Value) bool {
 	text := v.String()
-	if v.Kind() != record.KindInt || len(text) != 8 && len(text) != 12 || text < "199" || text > "21" {
+	if v.Kind() != record.KindInt || len(text) != 8 && len(text) != 10 && len(text) != 12 || text < "199" || text > "21" {
 		return false
 	}
 	_, _, ok := scanDateTime(respell((text + "000000")[:14]), Unknown)

@@ -49,10 +49,10 @@ func (w *Watermark) Advance(t int64, witnesses []int64) {
 	w.Highest = max(w.Highest, t)
 }
 
-// AdvanceLive is Advance with the records before as witnesses. No number of
-// them makes it jump from the present or the past into the future, as one device's wrong clock would.
+// AdvanceLive is Advance with the records before as witnesses. No number of them makes it jump from the
+// present or the past into the future, or start in the far future, as one device's wrong clock would.
 func (w *Watermark) AdvanceLive(t int64) {
-	if !w.Doubts(t) || !w.isFuture(t) || w.Highest == record.NoTime || w.isFuture(w.Highest) {
+	if !w.Doubts(t) || !w.isFuture(t) || w.isFuture(w.Highest) || w.Highest == record.NoTime && !IsFarAhead(t) {
 		w.Advance(t, w.Behind[:])
 	}
 	copy(w.Behind[1:], w.Behind[:])
@@ -60,3 +60,9 @@ func (w *Watermark) AdvanceLive(t int64) {
 }
 
 func (w *Watermark) isFuture(t int64) bool { return t > time.Now().UnixNano()+w.maxJump }
+
+// IsFarAhead reports whether a time is over a year ahead of this machine's clock.
+func IsFarAhead(t int64) bool { return t > time.Now().Add(366*24*time.Hour).UnixNano() }
+
+// Lateness returns how far the watermark trails the highest time.
+func (w *Watermark) Lateness() time.Duration { return time.Duration(w.lateness) }

@@ -157,6 +157,8 @@ func checkExpire(v *Vertex, in schema.Schema) {
 		n.Failf("%s keeps no state by key, so nothing can expire; move expire to a vertex that does", v.Operator)
 	case !v.Lasting:
 		n.Failf("this %s forgets an idle key by itself; remove expire", v.Operator)
+	case v.Expire <= v.Waits:
+		n.Failf("a key would be forgotten before %s has waited its %v; make expire longer than that", v.Operator, v.Waits)
 	default:
 		(&operator.Setup{Input: in}).NeedTime(n, "expire")
 		v.Timed = true

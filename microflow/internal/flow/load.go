@@ -87,6 +87,7 @@ func (l *loader) readFlow(root *settings.Node) {
 	l.findMarkNeeds()
 	l.findPeers()
 	l.warnOfLooseEnds()
+	l.warnOfEchoes()
 	if given := root.Get("subflows"); given.Exists() {
 		l.readSubflows(given)
 	}

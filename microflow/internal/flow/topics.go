@@ -34,6 +34,16 @@ func (f *Flow) checkTopics(pieces []*Microflow) error {
 	return nil
 }
 
+func (l *loader) warnOfEchoes() {
+	for _, sink := range l.Vertices {
+		for i := 0; i < len(l.Vertices) && sink.Publishes != ""; i++ {
+			if source := l.Vertices[i]; source.Hears != nil && source.Hears(sink.Broker, sink.Publishes) {
+				sink.settings.Warnf("%q subscribes to what %q publishes, so records may go round for ever; publish on another topic", source.Name, sink.Name)
+			}
+		}
+	}
+}
+
 const maxShards = 64
 
 // Shard is one of the parts of a vertex with parallel.

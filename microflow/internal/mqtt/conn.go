@@ -114,7 +114,9 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		dial = (&tls.Dialer{Config: config.TLS}).DialContext
 	}
 	socket, err := dial(ctx, "tcp", config.Address)
-	if err != nil {
+	if config.TLS != nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+		return nil, ErrHungUp
+	} else if err != nil {
 		return nil, err
 	}
 	c := &Conn{In: make(chan []Packet, 4), socket: socket, dialect: version5{}, maxPayload: config.MaxPayload, closing: make(chan struct{})}
@@ -250,7 +252,13 @@ func (c *Conn) write(packets ...encoder) error {
 }
 
 // Subscribe asks for QoS 1, and for retained messages only if the subscription is new, where the version can.
-func (c *Conn) Subscribe(filters []string) error { return c.write(c.dialect.subscribe(filters)) }
+// It then ends the subscriptions that are no longer wanted.
+func (c *Conn) Subscribe(filters, unwanted []string) error {
+	if len(unwanted) == 0 {
+		return c.write(c.dialect.subscribe(filters))
+	}
+	return c.write(c.dialect.subscribe(filters), c.dialect.unsubscribe(unwanted))
+}
 
 // Acknowledge takes the IDs of messages, in the order that they came.
 func (c *Conn) Acknowledge(ids []uint16) error {

@@ -15,9 +15,9 @@ func TestFilters(t *testing.T) {
 		want          bool
 	}{
 		{"a/+/c", "a/b/c", true}, {"a/+", "a/b/c", false}, {"a/+", "a/", true}, {"a/#", "a", true}, {"a/b", "a", false},
-		{"#", "$SYS/x", false}, {"$SYS/#", "$SYS/x", true}, {"$share/g/a/+", "a/b", true},
+		{"a/+/c", "a/b/#", true}, {"+/b", "a/c/#", false}, {"#", "$SYS/x", false}, {"$SYS/#", "$SYS/x", true}, {"$share/g/a/+", "a/b", true},
 	} {
-		if Matches(Levels(c.filter), strings.Split(c.topic, "/")) != c.want || CheckFilter(c.filter) != nil {
+		if Overlap(Levels(c.filter), strings.Split(c.topic, "/")) != c.want || CheckFilter(c.filter) != nil {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -24,6 +24,7 @@ func fixed(packet ...byte) encoder {
 type dialect interface {
 	connect(*Config) encoder
 	subscribe(filters []string) encoder
+	unsubscribe(filters []string) encoder
 	publish(*Message) encoder
 	decode(raw []byte) (Packet, error)
 }
@@ -44,6 +45,10 @@ func (version3) subscribe(filters []string) encoder {
 	return (&v3.SubscribePacket{
 		FixedHeader: v3.FixedHeader{MessageType: v3.Subscribe, Qos: 1}, MessageID: 1, Topics: filters, Qoss: bytes.Repeat([]byte{1}, len(filters)),
 	}).Write
+}
+
+func (version3) unsubscribe(filters []string) encoder {
+	return (&v3.UnsubscribePacket{FixedHeader: v3.FixedHeader{MessageType: v3.Unsubscribe, Qos: 1}, MessageID: 2, Topics: filters}).Write
 }
 
 func (version3) publish(m *Message) encoder {
@@ -96,6 +101,10 @@ func (version5) subscribe(filters []string) encoder {
 		packet.Subscriptions = append(packet.Subscriptions, v5.SubOptions{Topic: filter, QoS: 1, RetainHandling: onlyIfNew})
 	}
 	return written(packet)
+}
+
+func (version5) unsubscribe(filters []string) encoder {
+	return written(&v5.Unsubscribe{PacketID: 2, Topics: filters, Properties: &v5.Properties{}})
 }
 
 func (version5) publish(m *Message) encoder {

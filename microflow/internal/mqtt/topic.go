@@ -41,17 +41,17 @@ func Levels(filter string) []string {
 	return levels
 }
 
-// Matches reports whether the levels of a filter take in those of a topic.
-func Matches(filter, topic []string) bool {
-	for i, level := range filter {
+// Overlap reports whether some topic matches the levels of both filters. A topic is a filter too.
+func Overlap(a, b []string) bool {
+	for i := range max(len(a), len(b)) {
 		switch {
-		case (level == "#" || level == "+") && i == 0 && strings.HasPrefix(topic[0], "$"):
+		case i == 0 && strings.HasPrefix(a[0], "$") != strings.HasPrefix(b[0], "$"):
 			return false
-		case level == "#":
+		case i < len(a) && a[i] == "#" || i < len(b) && b[i] == "#":
 			return true
-		case i == len(topic) || level != "+" && level != topic[i]:
+		case i == len(a) || i == len(b) || a[i] != b[i] && a[i] != "+" && b[i] != "+":
 			return false
 		}
 	}
-	return len(filter) == len(topic)
+	return true
 }

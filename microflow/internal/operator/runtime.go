@@ -25,6 +25,11 @@ type Timers interface {
 	Fire(c Context, at int64)
 }
 
+// Expirer is a Processor that has a last word when a key expires.
+type Expirer interface {
+	Expire(c Context, at int64)
+}
+
 // Context is the engine as a processor sees it.
 type Context interface {
 	// Key is the current key, as record.AppendKey writes it. It is borrowed.
@@ -50,7 +55,7 @@ type Context interface {
 	FinalTime() int64
 }
 
-// AtEnd is the time of a timer that fires when the input ends, unless the key is forgotten first. A processor that sets it may emit from no other.
+// AtEnd is the time of a timer that fires when the input ends, unless the key is forgotten first. A processor that sets it may emit from no other that time has not reached.
 const AtEnd int64 = math.MaxInt64 - 1
 
 // Source reads records. Their positions must rise strictly, and unless it is

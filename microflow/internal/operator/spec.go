@@ -118,6 +118,8 @@ type Definition struct {
 	Keyed bool
 	// Lasting says that a key's state never goes by itself, so that expire applies.
 	Lasting bool
+	// Waits is the longest that it waits for time to pass, which expire must exceed.
+	Waits time.Duration
 	// NewIdentifier, if set, makes a function whose result divides each key's state further.
 	NewIdentifier func() func(*record.Record) (record.Value, error)
 	// Many says that one record may cause several on one output.
@@ -131,6 +133,8 @@ type Definition struct {
 	Live bool
 	// Quiet says how a live source's time moves on while it has no records.
 	Quiet eventtime.Quiet
+	// Lateness is how far a source's watermark trails its records.
+	Lateness time.Duration
 	// Acknowledges says that a source tells senders that their records are safe.
 	Acknowledges bool
 
@@ -150,4 +154,7 @@ type Definition struct {
 	Path string
 	// Topic is the Kafka topic that it reads or writes.
 	Topic string
+	// Broker and Publishes say where a sink publishes, with + for a level that varies, and Hears whether a source would get that.
+	Broker, Publishes string
+	Hears             func(broker, topic string) bool
 }

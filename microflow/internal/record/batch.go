@@ -44,6 +44,9 @@ func (r *Record) Footprint() int {
 	return recordBytes + valueBytes*len(r.Values) + r.textBytes()
 }
 
+// Size estimates the length of r's JSON.
+func (r *Record) Size() int { return r.Shape.keyBytes + 8*len(r.Values) + r.textBytes() }
+
 func (r *Record) textBytes() int {
 	size := 0
 	for i := range r.Values {

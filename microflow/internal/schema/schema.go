@@ -52,7 +52,7 @@ type Schema struct {
 	Fields []Field
 	// Untimed names a source upstream that gives its records no event time.
 	Untimed string
-	// TimeField is the field that the event time was read from.
+	// TimeField is the field that the event time was read from, while it has not been changed.
 	TimeField string
 	// Note adds to the remedy for an unknown field.
 	Note string
@@ -88,6 +88,9 @@ func (s Schema) Names() []string {
 
 // With returns the schema with a field set.
 func (s Schema) With(name string, t Type) Schema {
+	if name == s.TimeField {
+		s.TimeField = ""
+	}
 	switch i := s.index(name); {
 	case i >= 0:
 		s.Fields = slices.Clone(s.Fields)
@@ -118,8 +121,11 @@ func (s Schema) Merge(other Schema) Schema {
 	if s.Untimed == "" {
 		s.Untimed = other.Untimed
 	}
+	if s.TimeField != other.TimeField {
+		s.TimeField = ""
+	}
 	if !s.Known || !other.Known {
-		return s.Unknown()
+		return Schema{Untimed: s.Untimed, TimeField: s.TimeField}
 	}
 	for _, field := range other.Fields {
 		if i := s.index(field.Name); i < 0 {

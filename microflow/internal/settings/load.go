@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -104,6 +105,10 @@ var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 // that the mistakes after them are reported in the same pass.
 func (d *Document) parse(lines []string) *yaml.Node {
 	const maxRepairs = 20
+	// YAML takes these for the start of a name, and so sees no error of its own.
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0") }) {
+		d.repairSpaces(lines)
+	}
 	for repairs := 0; ; repairs++ {
 		root, err := parseOne(strings.Join(lines, "\n"))
 		if err == nil {

@@ -16,11 +16,13 @@ type notation struct {
 	// certain says that the mark was set, or proved by this column and not
 	// just by others. Only then can the other mark group thousands.
 	certain bool
+	// wary says that 1.450 may be either.
+	wary bool
 }
 
 // value types a cell by its looks.
 func (n notation) value(cell string) (record.Value, error) {
-	if v, ok := record.ParseNumber(cell); ok && (n.decimal != ',' || v.Kind() == record.KindInt) {
+	if v, ok := record.ParseNumber(cell); ok && (v.Kind() == record.KindInt || n.decimal != ',' && (!n.wary || !grouped.MatchString(cell))) {
 		return v, nil
 	}
 	switch cell {
@@ -31,14 +33,14 @@ func (n notation) value(cell string) (record.Value, error) {
 	case "false", "False", "FALSE":
 		return record.Bool(false), nil
 	}
-	if !mayBeNumber(cell) {
+	if !mayBeNumber(cell) || !n.certain && strings.Contains(cell, " ") {
 		return record.Text(cell), nil
 	}
 	decimal, thousands := byte('.'), ","
 	if n.decimal == ',' {
 		decimal, thousands = ',', "."
 	}
-	if v, ok := respell(cell, decimal); ok && (n.certain || !strings.Contains(cell, thousands)) {
+	if v, ok := respell(cell, decimal); ok && (n.certain || !strings.Contains(cell, thousands)) && (!n.wary || !grouped.MatchString(cell)) {
 		return v, nil
 	}
 	switch _, withComma := respell(cell, ','); {
@@ -50,6 +52,8 @@ func (n notation) value(cell string) (record.Value, error) {
 	return record.Value{}, fmt.Errorf("%q does not fit the decimal mark %q of the other numbers; correct it, set decimal, or make the column a string under types",
 		cell, string(n.decimal))
 }
+
+var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
 
 func isNumber(cell string) bool {
 	_, ok := respell(cell, '.')
@@ -64,8 +68,8 @@ func mayBeNumber(cell string) bool {
 
 // The groups are the sign, the whole part, the fraction and the exponent.
 var numberPatterns = map[byte]*regexp.Regexp{
-	'.': regexp.MustCompile(`^([-+−]?)(\d*|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:['’\x{a0}\x{202f}]\d{3})+))(?:\.(\d*))?([eE][-+]?\d+)?$`),
-	',': regexp.MustCompile(`^([-+−]?)(\d*|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:['’\x{a0}\x{202f}]\d{3})+))(?:,(\d*))?([eE][-+]?\d+)?$`),
+	'.': regexp.MustCompile(`^([-+−]?)(\d*|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))(?:\.(\d*))?([eE][-+]?\d+)?$`),
+	',': regexp.MustCompile(`^([-+−]?)(\d*|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))(?:,(\d*))?([eE][-+]?\d+)?$`),
 }
 
 // respell reads a number that JSON would write otherwise: 0071, +5, .5, 1,234.5 or 1.234,5.

@@ -43,6 +43,9 @@ func (c *csv) read(row *Row) {
 	if row.Blank = countFilled(cells) == 0 || slices.Equal(cells, names); row.Blank {
 		return
 	}
+	if row.Blank = c.reorder(cells); row.Blank {
+		return
+	}
 	if len(cells) != len(names) {
 		row.Err = fmt.Errorf("the row has %d cells and there are %d columns; correct the row, or set delimiter, skip or columns", len(cells), len(names))
 		return
@@ -59,6 +62,21 @@ func (c *csv) read(row *Row) {
 		}
 		row.Values = append(row.Values, v)
 	}
+}
+
+// reorder takes a header that has the same names in another order.
+func (c *csv) reorder(cells []string) bool {
+	if len(cells) != len(c.asText) || slices.ContainsFunc(cells, func(cell string) bool { return c.shape.Index(cell) < 0 }) {
+		return false
+	} else if _, twice := record.Repeated(cells); twice {
+		return false
+	}
+	asText, notations := slices.Clone(c.asText), slices.Clone(c.notations)
+	for i, name := range cells {
+		c.asText[i], c.notations[i] = asText[c.shape.Index(name)], notations[c.shape.Index(name)]
+	}
+	c.shape = record.NewShape(cells...)
+	return true
 }
 
 // split sets c.cells. If a quoted cell goes on in the following lines it takes
@@ -93,7 +111,14 @@ const (
 
 // splitCells appends the cells of one row, without their quotes or the spaces around them.
 func splitCells(cells []string, text string, delimiter byte) ([]string, quoting) {
-	if delimiter == ' ' {
+	if delimiter == wideSpace {
+		for cell := range strings.SplitSeq(text, "  ") {
+			if cell = strings.TrimSpace(cell); cell != "" {
+				cells = append(cells, cell)
+			}
+		}
+		return cells, closed
+	} else if delimiter == ' ' {
 		text = strings.TrimSpace(text)
 	}
 	for {

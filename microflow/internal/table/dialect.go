@@ -23,26 +23,22 @@ func openCSV(in *lines, options Options) (*csv, error) {
 		in.next()
 	}
 	sample := takeSample(in, options.Live)
-	if len(sample) < 2 && errors.Is(in.err, ErrPending) && (len(sample) == 0 || options.Columns == nil) {
-		return nil, ErrPending // a header alone does not show the dialect
+	if len(sample) == 0 && errors.Is(in.err, ErrPending) {
+		return nil, ErrPending
 	} else if len(sample) == 0 {
 		return c, nil
 	}
-	if c.delimiter == 0 {
-		c.delimiter = findDelimiter(sample)
+	if c.delimiter == 0 || c.delimiter == ' ' {
+		c.delimiter = findDelimiter(sample, c.delimiter)
 	}
 
-	names := options.Columns
-	if first, _ := splitCells(nil, sample[0].text, c.delimiter); names == nil && options.Transposed {
-		for i := range first {
-			names = append(names, fmt.Sprintf("column_%d", i+1))
-		}
-	} else if names == nil && isData(first) {
-		names = options.Unnamed
+	names := givenNames(sample[0].text, c.delimiter, &options)
+	if names == nil && len(sample) < 2 && errors.Is(in.err, ErrPending) {
+		return nil, ErrPending // a header alone does not show the dialect
 	}
 	if names == nil {
 		width, _ := usualWidth(sample, c.delimiter)
-		for !options.HeaderFirst && len(sample) > 1 && isTitle(sample[0].text, c.delimiter, width) {
+		for !options.HeaderFirst && len(sample) > 1 && (isTitle(sample[0].text, c.delimiter, width) || isComment(sample, c.delimiter)) {
 			c.title, sample = cmp.Or(c.title, sample[0].text), sample[1:]
 		}
 		header, _ := in.next()
@@ -59,11 +55,28 @@ func openCSV(in *lines, options Options) (*csv, error) {
 	for _, name := range names {
 		c.asText = append(c.asText, options.Types[name] == "string")
 	}
-	c.notations = slices.Repeat([]notation{{options.Decimal, true}}, len(names))
+	c.notations = slices.Repeat([]notation{{decimal: options.Decimal, certain: true}}, len(names))
 	if options.Decimal == 0 {
-		c.notations = c.findNotations(sample)
+		c.notations = c.findNotations(sample, c.delimiter == ';' && !options.Live)
 	}
 	return c, nil
+}
+
+// givenNames returns nil if the file's header is to name the columns.
+func givenNames(first string, delimiter byte, options *Options) (names []string) {
+	cells, _ := splitCells(nil, first, delimiter)
+	switch {
+	case options.Columns != nil:
+		return options.Columns
+	case options.Transposed:
+		for i := range cells {
+			names = append(names, fmt.Sprintf("column_%d", i+1))
+		}
+	case isData(cells), len(cells) == len(options.Unnamed) && countFilled(cells) > len(cells)/2 &&
+		!slices.ContainsFunc(cells, func(cell string) bool { return slices.Contains(options.Unnamed, cell) }):
+		return options.Unnamed
+	}
+	return names
 }
 
 // takeSample returns the first lines that are not blank, without consuming them.
@@ -86,12 +99,15 @@ func takeSample(in *lines, live bool) []line {
 
 // findDelimiter chooses the delimiter that gives most lines the same number of
 // cells. A comma loses a tie, since it may be the decimal mark.
-func findDelimiter(sample []line) byte {
-	best, most := byte(','), 0
+func findDelimiter(sample []line, given byte) byte {
+	best, most := cmp.Or(given, ','), 0
 	for _, delimiter := range []byte{'\t', ';', '|', ','} {
-		if width, agree := usualWidth(sample, delimiter); width > 1 && agree > most {
+		if width, agree := usualWidth(sample, delimiter); given == 0 && width > 1 && agree > most {
 			best, most = delimiter, agree
 		}
+	}
+	if most < len(sample) && isAligned(sample) {
+		return wideSpace
 	}
 	// Spaces are also inside names and times, so every line must agree, and with numbers in it.
 	if width, agree := usualWidth(sample, ' '); width > 1 && agree == len(sample) && agree > most {
@@ -100,6 +116,25 @@ func findDelimiter(sample []line) byte {
 		}
 	}
 	return best
+}
+
+// wideSpace stands for runs of two or more spaces, which leave "Flow Rate" and "2026-03-01 08:00" whole.
+const wideSpace = 1
+
+func isAligned(sample []line) bool {
+	width, agree := usualWidth(sample, wideSpace)
+	hasPhrase := false
+	for _, l := range sample {
+		cells, _ := splitCells(nil, l.text, wideSpace)
+		for _, cell := range cells {
+			if words := strings.Fields(cell); strings.Contains(cell, `"`) || len(words) > 1 && !slices.ContainsFunc(words, func(word string) bool { return !isNumber(word) }) {
+				return false
+			} else if len(words) > 1 {
+				hasPhrase = true
+			}
+		}
+	}
+	return hasPhrase && width > 1 && agree == len(sample) && len(sample) > 1
 }
 
 // usualWidth returns the commonest number of cells, and how many lines have it.
@@ -131,6 +166,15 @@ func isTitle(text string, delimiter byte, width int) bool {
 	return 2*filled <= width || strings.HasPrefix(text, "#")
 }
 
+// isComment reports whether the first line starts with #, and is not the header itself, since the next may be.
+func isComment(sample []line, delimiter byte) bool {
+	next, _ := splitCells(nil, sample[1].text, delimiter)
+	return strings.HasPrefix(sample[0].text, "#") && len(sample) > 2 && !isData(next) && !slices.ContainsFunc(next, isNumber)
+}
+
+// LooksLikeReading reports whether a cell is a number with decimals or a time, which no column is named.
+func LooksLikeReading(cell string) bool { return looksLikeReading.MatchString(cell) }
+
 var looksLikeReading = regexp.MustCompile(`^[-+]?\d+[.,]\d+([eE][-+]?\d+)?$|^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}[T ]\d{1,2}:\d\d`)
 
 func isData(cells []string) bool {
@@ -152,7 +196,9 @@ func (c *csv) readHeader(header line, rows []line) ([]string, error) {
 			names = names[:len(names)-1]
 		}
 	}
-	if isData(names) {
+	if isData(names) && c.title != "" && c.delimiter == ',' && len(names) == 2 {
+		return nil, fmt.Errorf(`this looks like data and not a header: %s; if it is one number with a decimal comma, set delimiter: ";", or else name the columns with columns: [a, b]`, record.Shorten(row.Text, 60))
+	} else if isData(names) {
 		return nil, fmt.Errorf("this looks like data and not a header: %s; if there is no header, name the %d columns with columns: [a, b, …]",
 			record.Shorten(row.Text, 60), len(names))
 	}
@@ -182,7 +228,8 @@ func (c *csv) usedColumns(rows []line) int {
 }
 
 // findNotations gives each column the decimal mark that its cells prove, or else the one that the others' do.
-func (c *csv) findNotations(sample []line) []notation {
+// Where none does, and points may group thousands, as with semicolons they often do, it is wary of them.
+func (c *csv) findNotations(sample []line, mayGroup bool) []notation {
 	columns, all := make([]proofs, len(c.asText)), proofs{}
 	var cells []string
 	for _, l := range sample {
@@ -198,7 +245,7 @@ func (c *csv) findNotations(sample []line) []notation {
 	}
 	notations := make([]notation, len(columns))
 	for i, column := range columns {
-		notations[i] = notation{cmp.Or(column.mark(), all.mark()), column.mark() != 0}
+		notations[i] = notation{cmp.Or(column.mark(), all.mark()), column.mark() != 0, mayGroup && all.mark() == 0}
 	}
 	return notations
 }

@@ -12,8 +12,11 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// MaxMessageRecords is the most that one message may hold.
-const MaxMessageRecords = 10_000
+// MaxMessageRecords is the most that one message may hold, and maxRecordsBytes what they may come to, each with its own copy of the names.
+const (
+	MaxMessageRecords = 10_000
+	maxRecordsBytes   = 16 << 20
+)
 
 // ErrTooLarge is the cause of refusing a whole message.
 var ErrTooLarge = errors.New("it is too large")
@@ -35,14 +38,15 @@ func NewMessages(options Options, limit int) *Messages {
 var bareValue = record.NewShape("value")
 
 // Read returns a message's rows, which are valid until the next call. If it cannot be read
-// at all, that is one row with an error. Hint is the format that the sender names, if any.
-func (m *Messages) Read(text, hint string, now int64) []Row {
+// at all, that is one row with an error. Hint is the format that the sender names, if any,
+// and extra the bytes that the caller adds to each record.
+func (m *Messages) Read(text, hint string, now int64, extra int) []Row {
 	options := m.options
 	options.Format, options.Now, m.rows = cmp.Or(options.Format, hint), now, m.rows[:0]
 	if row := (Row{Line: 1, Text: text}); m.readOne(&row, &options) {
 		convertRow(m.convert, &row)
 		m.rows = append(m.rows, row)
-	} else if err := m.readMany(text, options); errors.Is(err, ErrTooLarge) {
+	} else if err := m.readMany(text, options, extra); errors.Is(err, ErrTooLarge) {
 		m.rows = append(m.rows[:0], Row{Line: 1, Text: text, Err: err})
 	} else if err != nil {
 		m.rows = append(m.rows, Row{Line: uint64(len(m.rows) + 1), Text: text, Err: err})
@@ -70,15 +74,18 @@ func (m *Messages) readOne(row *Row, options *Options) bool {
 	return err == nil || row.Err != nil
 }
 
-func (m *Messages) readMany(text string, options Options) error {
+func (m *Messages) readMany(text string, options Options, extra int) error {
 	const leastChunk = 2048
 	options.chunk = min(chunkBytes, max(leastChunk, len(text)))
 	reader, err := Open(strings.NewReader(text), ".json", options)
 	if err != nil {
 		return err
 	}
-	for reader.json = &m.decoder; ; {
+	reader.json = &m.decoder
+	for size := 0; size <= maxRecordsBytes; {
 		switch row, err := reader.Next(); {
+		case errors.Is(err, io.EOF) && len(m.rows) == 0 && reader.Header() != nil && options.Columns == nil:
+			return errors.New("the message has one line, which is taken for a header; if it has none, name its cells with columns")
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -89,6 +96,10 @@ func (m *Messages) readMany(text string, options Options) error {
 		default:
 			m.rows = append(m.rows, *row)
 			m.rows[len(m.rows)-1].Values = slices.Clone(row.Values)
+			if size += extra; row.Err == nil {
+				size += row.Size()
+			}
 		}
 	}
+	return fmt.Errorf("%w: its records come to over %d bytes; send smaller messages", ErrTooLarge, maxRecordsBytes)
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -41,6 +42,19 @@ func TestSenML(t *testing.T) {
 	}
 }
 
+func TestAMessageNeitherVanishesNorSwells(t *testing.T) {
+	name := strings.Repeat("x", 10_000)
+	for _, c := range [][3]string{
+		{"P1,ON", "csv", "taken for a header"},
+		{`[{"bn":"` + name + `","v":1}` + strings.Repeat(`,{"v":1}`, 9000) + "]", "", "its records come to over"},
+		{name + strings.Repeat("\n1", 9000), "csv", "its records come to over"},
+	} {
+		if rows := NewMessages(Options{}, 1<<20).Read(c[0], c[1], 1e18, 0); len(rows) != 1 || !strings.Contains(fmt.Sprint(rows[0].Err), c[2]) {
+			t.Errorf("%.20s: got %d rows", c[0], len(rows))
+		}
+	}
+}
+
 // FuzzMessages checks that any message, in any format, gives valid records or errors, and the same twice.
 func FuzzMessages(f *testing.F) {
 	f.Add(`[{"bn":"a","bt":1e9,"bv":1,"v":2},{"e":[{"n":"x"},3]}]`, uint8(0))
@@ -50,7 +64,7 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, choice uint8) {
 		messages := NewMessages([]Options{{}, {Format: "senml"}, {Format: "csv"}, {Format: "text"}, {Records: "a.b"}}[choice%5], 1<<20)
 		read := func() (all string) {
-			for _, row := range messages.Read(text, "", 1e18) {
+			for _, row := range messages.Read(text, "", 1e18, 0) {
 				if row.Err != nil {
 					all += row.Err.Error()
 				} else if line := row.AppendJSON(nil); json.Valid(line) && utf8.Valid(line) {

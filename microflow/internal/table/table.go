@@ -31,7 +31,7 @@ type Options struct {
 	HeaderFirst bool
 	// Columns names the cells of a table that has no header.
 	Columns []string
-	// Unnamed stands in for Columns if the first line proves to be data. Transposed, for ReadAll, says that each line is one of those columns.
+	// Unnamed stands in for Columns if the first line proves to be data, or has none of those names. Transposed, for ReadAll, says that each line is one of those columns.
 	Unnamed    []string
 	Transposed bool
 	// Types forces the type of some fields, to one of typeNames.
@@ -49,7 +49,7 @@ type Options struct {
 	chunk, limit int
 }
 
-// ErrPending, from the input, says that it has no more for now. Open may then be tried
+// ErrPending says that the input has no more for now. Open may then be tried
 // again from the start, and Next goes on where it was.
 var ErrPending = errors.New("no more has been written yet")
 
