@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,9 +21,32 @@ import (
 // it stands for the directories that users have. A later format adds a directory of its own.
 const golden = "testdata/format-1"
 
-func copyGolden(t *testing.T, remove ...string) string {
+// monitoring is the like for the operators that golden lacks. It was stopped half way.
+const monitoring = "testdata/format-1-monitoring"
+
+func copyOf(t *testing.T, source string) string {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(golden)))
+	must(t, os.CopyFS(dir, os.DirFS(source)))
+	return dir
+}
+
+func digestOf(t *testing.T, dir string) string {
+	return fmt.Sprintf("%x\n", sha256.Sum256([]byte(readFile(t, dir, "results.jsonl"))))
+}
+
+func TestTheStateOfMonitoringStillOpens(t *testing.T) {
+	t.Parallel()
+	for says, flags := range map[string][]string{"resumes from checkpoint": {"--data-dir", "data"}, "keeps the state of plant, scores": {"--data-dir", "data", "--cut", "each"}, "done": nil} {
+		dir := copyOf(t, monitoring)
+		p := start(t, dir, append([]string{"microflow", "run", "flow.yaml"}, flags...)...)
+		if p.finish(0); digestOf(t, dir) != readFile(t, monitoring, "want.sha256") || !strings.Contains(p.messages.String(), says) {
+			t.Errorf("%v gave other results, or did not say %q:\n%s", flags, says, &p.messages)
+		}
+	}
+}
+
+func copyGolden(t *testing.T, remove ...string) string {
+	dir := copyOf(t, golden)
 	for _, name := range remove {
 		must(t, os.RemoveAll(filepath.Join(dir, name)))
 	}
@@ -83,8 +107,10 @@ func TestArmWritesTheSameBytes(t *testing.T) {
 		text := strings.Replace(readFile(t, dir, "flow.yaml"), "subflows:\n  sense: [",
 			"  sent: {from: all, write_kafka: {topic: "+topic+", brokers: '"+realBrokers+"'}}\nsubflows:\n  sense: [sent, ", 1)
 		back := "name: back\nvertices:\n  in: {read_kafka: {topic: " + topic + ", until: end, brokers: '" + realBrokers + "'}}\n  " + printIt
+		// The other connectors compute nothing.
+		all := text + back + readFile(t, monitoring, "flow.yaml") + " read_mqtt: write_mqtt: read_http: write_http: write_sql: read_host:"
 		for _, match := range regexp.MustCompile(`(?m)^## (\w+)`).FindAllStringSubmatch(readFile(t, "../../docs/operators.md"), -1) {
-			if !strings.Contains(text+back, " "+match[1]+":") && !strings.Contains(text+back, "{"+match[1]+":") {
+			if !strings.Contains(all, " "+match[1]+":") && !strings.Contains(all, "{"+match[1]+":") {
 				t.Errorf("the flow has no %s", match[1])
 			}
 		}
@@ -109,6 +135,12 @@ func TestArmWritesTheSameBytes(t *testing.T) {
 	want := results(native)
 	if results(arm) != want || results(arm, arm, native, arm) != want || !strings.HasPrefix(want, readFile(t, golden, "want.txt")) {
 		t.Error("arm64 and this machine give different bytes")
+	}
+	for _, command := range [][]string{{"--data-dir", "data"}, {}} {
+		dir := copyOf(t, monitoring)
+		if start(t, dir, slices.Concat(arm, []string{"run", "flow.yaml"}, command)...).finish(0); digestOf(t, dir) != readFile(t, monitoring, "want.sha256") {
+			t.Errorf("with %v, arm64 gives other bytes for the operators of monitoring", command)
+		}
 	}
 	t.Logf("%d bytes agree, with SHA-256 %x", len(want), sha256.Sum256([]byte(want)))
 }
