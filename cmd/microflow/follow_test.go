@@ -192,6 +192,46 @@ func TestAFollowedPathKeepsToItsOwnFiles(t *testing.T) {
 	}
 }
 
+func TestNoRowIsReadAgainUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	dir := flowOf(t, "in: {read_file: {path: 'in/*', follow: true, file_field: file}}\n  "+printIt)
+	at := func(name string) string { return filepath.Join(dir, "in", name) }
+	must(t, os.Mkdir(at(""), 0o777))
+	const opening = "Pump 1\nn,v\ns,bar\n"
+	p := runKept(t, dir)
+	add := func(name string, n int) {
+		t.Helper()
+		if _, err := os.Stat(at(name)); err != nil {
+			appendTo(t, opening+fmt.Sprintf("%d,0\n", n), at(name))
+			p.expect(fmt.Sprintf(`{"n":"s","v":"bar","file":%q}`, name))
+		} else {
+			appendTo(t, fmt.Sprintf("%d,0\n", n), at(name))
+		}
+		p.expect(fmt.Sprintf(`{"n":%d,"v":0,"file":%q}`, n, name))
+	}
+	compress := func(name string) {
+		writeFile(t, zipped(readFile(t, at(name))), at(name+".gz"))
+		must(t, os.Remove(at(name)))
+	}
+	add("log-20260301.csv", 1)
+	add("log.csv", 2)
+	add("log-2.csv", 3)
+	add("2026-03-01.csv", 4)
+	compress("2026-03-01.csv")
+	must(t, os.Rename(at("log-2.csv"), at("log-2-20260301.csv")))
+	must(t, os.Rename(at("log.csv"), at("log.csv.1")))
+	writeFile(t, opening, at("log.csv"))
+	p.expect(`{"n":"s","v":"bar","file":"log.csv"}`)
+	rest := p.stop()
+	compress("log.csv.1")
+	p = runKept(t, dir)
+	add("log.csv", 5)
+	add("last.csv", 6)
+	if rest += p.stop(); rest != "" {
+		t.Errorf("got %s", rest)
+	}
+}
+
 func TestAFollowedGlobTakesNewFilesAndOnlyWholeRows(t *testing.T) {
 	t.Parallel()
 	dir := flowOf(t, "in: {read_file: {path: 'day-*', follow: true, file_field: file}}\n  "+printIt)

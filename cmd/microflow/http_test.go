@@ -190,6 +190,19 @@ func TestWriteHTTPTriesAgainUnderTheSameKey(t *testing.T) {
 	}
 }
 
+func TestTwoSinksShareNoKey(t *testing.T) {
+	t.Parallel()
+	port := freePort(t)
+	receiver := runKept(t, flowOf(t, "in: {read_http: {listen: %s}}\n  "+printIt, port))
+	receiver.awaitMessage("listens on")
+	runKept(t, flowOf(t, `in: {simulate: {sensors: 1, duration: 1s}}
+  a: {from: in, write_http: {url: "http://127.0.0.1:%s"}}
+  b: {from: in, write_http: {url: "http://127.0.0.1:%[1]s"}}`, port)).finish(0)
+	if got := receiver.stop(); strings.Count(got, "\n") != 2 {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWriteHTTPKeepsWhatAServerRefuses(t *testing.T) {
 	t.Parallel()
 	var accepted transcript

@@ -61,14 +61,18 @@ func TestWriteSQLStoresTimesAsTheSourceReadThem(t *testing.T) {
 	dir := flowOf(t, `in: {read_file: {path: in.csv, time: at, timezone: Europe/Berlin}}
   more: {from: in, map: {seen: at, clock: at}}
   out: {from: more, write_sql: {url: "${PG}", table: given, timezone: Europe/Berlin}}
-  made: {from: in, write_sql: {url: "${PG}", table: made}}`)
+  made: {from: in, write_sql: {url: "${PG}", table: made}}
+  days: {from: in, window: {size: 1d, fields: {n: count()}}}
+  named: {from: days, select: {keep: [window_start], rename: {window_start: at}}}
+  starts: {from: named, write_sql: {url: "${PG}", table: starts}}`)
 	writeFile(t, "at;day\n25.10.2026 02:30;01.03.2026\n25.10.2026 02:00;2026-03-02T23:30:00-05:00\n", dir, "in.csv")
 	start(t, dir, "microflow", "refactor", "flow.yaml", "--cut", "each", "--out", "build").finish(0)
-	for _, name := range []string{"in", "more", "out", "made"} {
+	for _, name := range []string{"in", "more", "out", "made", "days", "named", "starts"} {
 		start(t, dir, "env", "PG="+db.url(), "microflow", "run", "build/"+name+".yaml", "--data-dir", "data").finish(0)
 	}
 	db.expect("SELECT * FROM given", "2026-10-25 00:30:00+00|2026-10-25 00:30:00+00|2026-03-01|2026-10-25 02:30:00\n"+
 		"2026-10-25 01:00:00+00|2026-10-25 01:00:00+00|2026-03-02|2026-10-25 02:00:00")
+	db.expect("SELECT at FROM starts", "2026-10-25 00:00:00+00")
 	db.expect("SELECT at FROM made", "2026-10-25 00:30:00+00\n2026-10-25 01:00:00+00")
 }
 

@@ -73,11 +73,12 @@ func buildSelect(s *operator.Setup) operator.Definition {
 		if p.err != nil {
 			n.Get("rename").Failf("%v", p.err)
 		} else {
-			if out = in.Only(); choice.rename[out.TimeField] != "" {
-				out.TimeField = choice.rename[out.TimeField]
-			}
+			out = in.Only()
 			for i, name := range p.shape.Names() {
 				out.Fields = append(out.Fields, schema.Field{Name: name, Type: in.Fields[p.from[i]].Type})
+				if in.Fields[p.from[i]].Name == in.TimeField {
+					out.TimeField = name
+				}
 			}
 		}
 	}

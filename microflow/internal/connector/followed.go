@@ -35,6 +35,7 @@ type followed struct {
 	due       bool
 	sightings map[string]*sighting
 	warned    map[string]bool
+	failure   error
 }
 
 // followPlace is what is kept of a followed path.
@@ -108,7 +109,7 @@ func (f *followed) readFrom(s *segment) error {
 		f.current, f.heard = s, time.Now()
 	case errors.Is(err, errRewritten):
 		s.park()
-		s.read.Stamp, s.passed.Stamp, f.due = "", "", true
+		s.read.Stamp, s.passed.Stamp, s.drained, f.due = "", "", "", true
 	case errors.Is(err, table.ErrPending) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return f.rest(s)
 	default:
@@ -126,14 +127,20 @@ func (f *followed) rest(s *segment) error {
 		return err
 	}
 	quiet, whole := time.Since(s.tail.grown), s.tail.complete || s.tail.endsALine()
-	if stamp := stampOfInfo(info); whole && info.Size() == s.tail.offset && s.passed.Stamp != stamp {
-		s.read.Stamp, s.read.Modified = stamp, info.ModTime().UnixNano()
+	if s.drained = ""; info.Size() == s.tail.offset {
+		s.drained = stampOfInfo(info)
+	}
+	if whole && s.drained != "" && s.passed.Stamp != s.drained {
+		s.read.Stamp, s.read.Modified = s.drained, info.ModTime().UnixNano()
 		s.passed, f.moved = s.read, true
 	}
 	switch isRotated := s.path != f.home || !s.found; {
 	case s.tail.complete:
 		s.read.Stamp, s.passed.Stamp = s.tail.stamp, s.tail.stamp
 		s.park()
+	case !s.found && !whole && quiet > afterRotation: // it may come back with the rest of the line
+		s.park()
+		f.warn("%s was removed in the middle of a line, which is not read")
 	case isRotated && quiet > afterRotation:
 		s.tail.complete, s.tail.stamp = true, stampOfInfo(info)
 	case !whole && quiet > overdue:

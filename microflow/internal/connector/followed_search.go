@@ -3,10 +3,12 @@ package connector
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/table"
@@ -30,8 +32,8 @@ func (f *followed) openNext() (bool, error) {
 			break
 		}
 		opened, covered := f.resume(candidate)
-		if opened {
-			return true, nil
+		if opened || f.failure != nil {
+			return opened, f.failure
 		} else if !covered && f.wants(candidate) {
 			if len(f.segments) > 0 && f.listed.Before(candidate.since) {
 				break // the next scan may show a rotation that comes before it
@@ -60,11 +62,13 @@ func (f *followed) survey() (unknown []*sighting, _ error) {
 			continue
 		}
 		seen, err := f.sight(r, info, before[r.path])
-		if err != nil && r.path == f.home {
+		if err != nil && r.path == f.home || errors.Is(err, syscall.EMFILE) {
 			return nil, err
 		}
 		f.sightings[r.path] = seen
-		if i := slices.IndexFunc(f.segments, func(s *segment) bool { return s.passed.Stamp == stampOfInfo(info) && s.passed.resembles(seen.firsts) }); i >= 0 {
+		if i := slices.IndexFunc(f.segments, func(s *segment) bool {
+			return (s.passed.Stamp == stampOfInfo(info) || s.drained == stampOfInfo(info) && r.path == f.home) && s.passed.resembles(seen.firsts)
+		}); i >= 0 {
 			f.find(f.segments[i], r.path)
 			seen.since = time.Time{}
 		} else if len(seen.firsts) > 0 {
@@ -110,23 +114,37 @@ func (f *followed) sight(r rotation, info fs.FileInfo, before *sighting) (*sight
 	return seen, err
 }
 
-func (f *followed) firstsOf(path string) []uint32 {
+// mayHaveBecome reports whether a file has rows that the path had and has no more, or it is too early to tell.
+func (f *followed) mayHaveBecome(path string) bool {
+	const copying = 2 * time.Second
+	moved, stayed := f.glance(path), f.glance(f.home)
+	return len(moved.firsts) == 0 || slices.ContainsFunc(f.segments, func(s *segment) bool {
+		return s.read.resembles(moved.firsts) && (!s.read.resembles(stayed.firsts) || len(stayed.firsts) < len(s.read.Firsts) ||
+			time.Since(moved.info.ModTime()) < copying && moved.info.Size() <= stayed.info.Size())
+	})
+}
+
+func (f *followed) glance(path string) *sighting {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil
+		return &sighting{}
 	}
-	seen, _ := f.sight(rotation{path: path}, info, nil) // a file that cannot be read has none
-	return seen.firsts
+	seen, _ := f.sight(rotation{path: path}, info, nil) // a file that cannot be read has no rows
+	return seen
 }
 
 // resume goes on with a segment that the file has the rows of. It is covered if it is only a copy of some.
 func (f *followed) resume(candidate *sighting) (opened, covered bool) {
-	const rewriting = time.Second // a program that writes it all again gets this long to catch up
+	const rewriting = time.Second      // a program that writes it all again gets this long to catch up
+	const coarseness = 2 * time.Second // of the times that some tools and file systems keep
 	isHome := candidate.path == f.home
-	for i, s := range slices.Backward(f.segments) {
-		if !s.passed.resembles(candidate.firsts) {
+	// The longest first, since one that has only a row of units is like them all.
+	for _, s := range slices.SortedStableFunc(slices.Values(f.segments), func(a, b *segment) int { return cmp.Compare(b.passed.Line, a.passed.Line) }) {
+		if isTaken := s.found && !isHome; !s.passed.resembles(candidate.firsts) || isTaken && len(s.passed.Firsts) < len(candidate.firsts) {
 			continue
-		} else if s.found && !isHome { // as while it is being compressed
+		} else if !isHome && candidate.info.ModTime().Add(coarseness).UnixNano() < s.passed.Modified { // it was finished before
+			continue
+		} else if isTaken { // as while it is being compressed
 			return false, true
 		}
 		if candidate.compared[s] == 0 {
@@ -134,7 +152,7 @@ func (f *followed) resume(candidate *sighting) (opened, covered bool) {
 			if result == same {
 				s.park()
 				again.read.Modified = candidate.info.ModTime().UnixNano()
-				again.passed, f.segments[i] = again.read, again
+				again.passed, f.segments[slices.Index(f.segments, s)] = again.read, again
 				f.find(again, candidate.path)
 				return true, false
 			}
@@ -152,6 +170,9 @@ func (f *followed) compare(path string, s *segment) (*segment, likeness) {
 	f.env.CutOff(true) // this may take long, and is no silence
 	defer f.env.CutOff(false)
 	again, err := openSegment(f.in, f.name, path, f.Header)
+	if errors.Is(err, syscall.EMFILE) {
+		f.failure = fmt.Errorf("%w; files whose times interleave are all open at once, so raise the limit (ulimit -n), or follow fewer", err)
+	}
 	if err != nil {
 		return nil, shorter
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -88,9 +89,9 @@ func (s *follower) scan() error {
 	for _, f := range files {
 		matched[filepath.Clean(f.path)] = true
 	}
-	// A path that has been rotated away is followed still.
+	// A path that an earlier run followed is followed still, even if it has been rotated away.
 	for _, f := range files {
-		for home := range homesOf(f.path) {
+		for _, home := range append(slices.Sorted(maps.Keys(maps.Collect(homesOf(f.path)))), f.path) {
 			name := strings.TrimSuffix(f.name, filepath.Base(f.path)) + filepath.Base(home)
 			if s.env.Places[name] == nil {
 				continue
@@ -136,6 +137,7 @@ func (s *follower) findRotations(matched map[string]bool) {
 			for home, certain := range homesOf(path) {
 				if f := s.known[home]; f != nil && s.known[path] == nil {
 					f.rotations = append(f.rotations, rotation{path, certain, matched[path]})
+					break // the longest name that fits: log-2-20260301.csv is of log-2.csv, not of log.csv
 				}
 			}
 		}
@@ -151,9 +153,7 @@ func (s *follower) isRotation(path string) bool {
 		} else if f.claims(rotation{path: path, certain: certain}) {
 			return true
 		}
-		// Its rows decide: it is a rotation if they are those that the path has had, and has no more.
-		moved, stayed := f.firstsOf(path), f.firstsOf(f.home)
-		if len(moved) == 0 || slices.ContainsFunc(f.segments, func(known *segment) bool { return known.read.resembles(moved) && !known.read.resembles(stayed) }) {
+		if f.mayHaveBecome(path) {
 			return true
 		}
 	}

@@ -40,8 +40,10 @@ type sentPlace struct {
 	Sum    uint32 `json:"sum"`
 }
 
-// idempotencyKey is the same whenever and wherever this record is sent.
-func (p sentPlace) idempotencyKey() string { return fmt.Sprintf("%016x-%d", p.Series, p.Number) }
+// idempotencyKey is the same whenever and wherever this record is sent. A flow's sinks may share a series, and a receiver.
+func (p sentPlace) idempotencyKey(vertex string) string {
+	return fmt.Sprintf("%016x.%s-%d", p.Series, vertex, p.Number)
+}
 
 // forgetful is part of a destination that keeps no count, and so gets again what followed a checkpoint.
 type forgetful struct{}

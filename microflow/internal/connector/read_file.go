@@ -80,11 +80,12 @@ var windowsPath = regexp.MustCompile(`^[A-Za-z]:\\`)
 func pathSetting(n *settings.Node, example string) string {
 	setting := n.Require("path", example)
 	text, ok := setting.Value()
-	if ok && text == "" {
+	switch {
+	case ok && text == "":
 		setting.Failf(`path is empty; name a file, or write "-" for standard input or output`)
-	} else if strings.HasPrefix(text, "“") || strings.HasPrefix(text, "‘") {
+	case strings.HasPrefix(text, "“") || strings.HasPrefix(text, "‘"):
 		setting.FailWith(setting.Rewritten(strings.Trim(text, "“”‘’")), "these are a word processor's quotes, which YAML takes for part of the path; retype them")
-	} else if runtime.GOOS != "windows" && windowsPath.MatchString(text) {
+	case runtime.GOOS != "windows" && windowsPath.MatchString(text):
 		setting.Failf("this is a path of Windows; give one of this machine, with / between the directories")
 	}
 	return text

@@ -11,7 +11,7 @@ import (
 var (
 	// What rotation adds to a name: .1, -20260301, _2026-03-01T08
 	rotationSuffix = regexp.MustCompile(`^[._-]\d[\d._T-]*$|^\.(old|bak)$`)
-	dated          = regexp.MustCompile(`20\d\d[._-]?[01]\d[._-]?[0-3]\d`)
+	dated          = regexp.MustCompile(`^.20\d\d[._-]?[01]\d[._-]?[0-3]\d`)
 	digitRun       = regexp.MustCompile(`\d+`)
 )
 
@@ -24,14 +24,17 @@ type rotation struct {
 	matched bool
 }
 
-// homesOf returns the paths that a file may be a rotation of: log.csv for log.csv.1.gz or log-20260301.csv.
+// homesOf returns the paths that a file may be a rotation of, longest first: log.csv for log.csv.1.gz or log-20260301.csv.
 func homesOf(path string) iter.Seq2[string, bool] {
 	dir, name := filepath.Split(strings.TrimSuffix(path, ".gz"))
 	return func(yield func(home string, certain bool) bool) {
+		if strings.HasSuffix(path, ".gz") && !yield(dir+name, true) {
+			return
+		}
 		for _, extension := range slices.Compact([]string{"", filepath.Ext(name)}) {
 			stem := strings.TrimSuffix(name, extension)
 			for i := len(stem) - 1; i > 0; i-- {
-				if !strings.Contains("._-", stem[i:i+1]) || !rotationSuffix.MatchString(stem[i:]) {
+				if !rotationSuffix.MatchString(stem[i:]) {
 					continue
 				}
 				if !yield(dir+stem[:i]+extension, extension == "" && stem[i] == '.' || dated.MatchString(stem[i:])) {

@@ -18,6 +18,8 @@ type segment struct {
 	read, passed segmentPlace
 	// found says that the last look at the directory saw it.
 	found bool
+	// drained is its stamp when it was last read to its end, even if that was within a line.
+	drained string
 }
 
 // segmentPlace is how far a file has been read, and serves to know it again.
@@ -64,6 +66,7 @@ func (s *segment) next() error {
 			continue
 		}
 		text := []byte(s.text + "\n")
+		s.drained = ""
 		s.read.Line, s.read.Sum, s.read.Stamp = s.head.Root.Number, crc32.Update(s.read.Sum, castagnoli, text), ""
 		if len(s.read.Firsts) < firstRows {
 			s.read.Firsts = append(slices.Clip(s.read.Firsts), s.read.Sum)

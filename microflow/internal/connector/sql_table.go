@@ -14,6 +14,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
+	"github.com/microflow/microflow/microflow/internal/table"
 )
 
 // sqlTable fits records to the columns of a table.
@@ -172,7 +173,7 @@ func (t *sqlTable) fit(row *sqlRow) {
 	}
 }
 
-var isoDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+var isoDate = regexp.MustCompile(`^\d{4}[-/]\d\d?[-/]\d\d?`)
 
 var errZoneless = errors.New("the time names no zone, and is not the event time in UTC; set timezone on write_sql, or set its time to this column")
 
@@ -180,7 +181,7 @@ func (t *sqlTable) readTime(v record.Value, eventTime int64, zoned bool) (int64,
 	in := func(zone *time.Location) (int64, error) { return (&eventtime.Parser{Zone: zone}).Parse(v) }
 	at, err := in(time.UTC)
 	switch {
-	case err != nil:
+	case err != nil || eventtime.LooksLikeDigitsOfADate(table.Typed(v.String())):
 		return 0, fmt.Errorf("cannot read %s as a time; write it as RFC 3339 with a map, or if it is the event time, set time on write_sql to this column", v.Brief())
 	case zoned && t.zone != nil: // in a repeated hour, it is of the pass that the record is
 		return (&eventtime.Parser{Zone: t.zone, History: eventtime.History{Previous: max(0, eventTime), Ties: true}}).Parse(v)

@@ -59,7 +59,7 @@ func buildWriteHTTP(s *operator.Setup) operator.Definition {
 			header.Failf("a secret here would be copied into generated files and the log; take it from a variable, such as ${API_KEY}")
 		}
 	}
-	template := poster{method: n.Get("method").Choice("POST", "POST", "PUT", "PATCH"), batch: int(n.Get("batch").Int(0, 1, table.MaxMessageRecords))}
+	template := poster{vertex: s.Vertex, method: n.Get("method").Choice("POST", "POST", "PUT", "PATCH"), batch: int(n.Get("batch").Int(0, 1, table.MaxMessageRecords))}
 	timeout := n.Get("timeout").Duration(30*time.Second, time.Millisecond)
 	return operator.Definition{
 		OpenSink: func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
@@ -83,7 +83,7 @@ func checkURL(text string) error {
 // poster is the destination of a write_http.
 type poster struct {
 	forgetful
-	method string
+	vertex, method string
 	// batch is 0 where a request is one object.
 	batch int
 
@@ -124,7 +124,7 @@ func (*poster) encode(r *record.Record) (parcel, error) { return parcel{body: r.
 func (p *poster) deliver(ctx context.Context, parcels []parcel) (int, error) {
 	for {
 		body, n := p.pack(parcels)
-		key := parcels[0].place.idempotencyKey()
+		key := parcels[0].place.idempotencyKey(p.vertex)
 		if n > 1 {
 			key += fmt.Sprint("-", parcels[n-1].place.Number)
 		}

@@ -36,7 +36,7 @@ func buildWriteMQTT(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	access, topic := checkMQTTAccess(s, writeMQTTSettings), n.Require("topic", "plant/alarms")
 	text, ok := topic.Value()
-	template := publisher{around: placeholder.Split(text, -1), acknowledged: n.Get("qos").Int(1, 0, 1) == 1, retain: n.Get("retain").Bool(false)}
+	template := publisher{vertex: s.Vertex, around: placeholder.Split(text, -1), acknowledged: n.Get("qos").Int(1, 0, 1) == 1, retain: n.Get("retain").Bool(false)}
 	if plain := placeholder.ReplaceAllString(text, "x"); strings.ContainsAny(plain, "+#{}") {
 		topic.Failf("a topic to publish on has no wildcard, and braces only around a field's name, as in plant/{pump}/alarm")
 	} else if err := mqtt.CheckTopic(plain); ok && err != nil {
@@ -65,6 +65,7 @@ func buildWriteMQTT(s *operator.Setup) operator.Definition {
 // publisher is the destination of a write_mqtt.
 type publisher struct {
 	forgetful
+	vertex string
 	// The topic is around, with the fields inTopic between its parts.
 	around               []string
 	inTopic              []record.Field
@@ -98,7 +99,7 @@ func (p *publisher) encode(r *record.Record) (out parcel, err error) {
 }
 
 func (p *publisher) deliver(ctx context.Context, parcels []parcel) (_ int, err error) {
-	const mostInFlight, headerBytes = 100, 100
+	const mostInFlight, headerBytes = 100, 160
 	if p.conn != nil && isClosed(p.conn.In) { // it was lost while there was nothing to send
 		p.close()
 	}
@@ -115,7 +116,7 @@ func (p *publisher) deliver(ctx context.Context, parcels []parcel) (_ int, err e
 			}
 			return 1, p.refuse(one.place.Number, string(one.body), fmt.Errorf("the broker takes packets of up to %d bytes; drop fields, or raise its limit", limit))
 		}
-		m := mqtt.Message{Topic: string(one.key), Payload: one.body, Retained: p.retain, Key: one.place.idempotencyKey()}
+		m := mqtt.Message{Topic: string(one.key), Payload: one.body, Retained: p.retain, Key: one.place.idempotencyKey(p.vertex)}
 		if p.acknowledged {
 			m.ID = uint16(i + 1)
 		}

@@ -26,6 +26,7 @@ func (c *crew) supervise(done <-chan struct{}) {
 	progress, stop := time.Tick(progressEvery), c.stop.Done()
 	var look, giveUp <-chan time.Time
 	var chunks int64
+	var gotOn time.Time
 	for {
 		select {
 		case <-done:
@@ -35,17 +36,19 @@ func (c *crew) supervise(done <-chan struct{}) {
 				c.Progress(c.stats())
 			}
 		case <-stop:
-			stop, look, giveUp, chunks = nil, time.Tick(5*time.Millisecond), time.Tick(stopPatience), c.chunks.Load()
+			stop, look, giveUp, chunks = nil, time.Tick(5*time.Millisecond), time.Tick(progressEvery), c.chunks.Load()
+			gotOn = time.Now()
 		case <-look:
 			if c.drained() {
 				look = nil
 				c.stopTopics()
 			}
 		case <-giveUp:
-			if before := chunks; look != nil || c.chunks.Load() == before {
+			if now := c.chunks.Load(); now != chunks && look == nil {
+				chunks, gotOn = now, time.Now()
+			} else if time.Since(gotOn) > stopPatience {
 				c.abort(c.errStopTimedOut())
 			}
-			chunks = c.chunks.Load()
 		}
 	}
 }

@@ -108,7 +108,10 @@ func (s Schema) Unknown() Schema { return Schema{Untimed: s.Untimed} }
 
 // Only returns the schema of records with the same event times and just these of the fields.
 func (s Schema) Only(names ...string) Schema {
-	only := Schema{Known: true, Untimed: s.Untimed, TimeField: s.TimeField}
+	only := Schema{Known: true, Untimed: s.Untimed}
+	if slices.Contains(names, s.TimeField) {
+		only.TimeField = s.TimeField
+	}
 	for _, name := range names {
 		t, _ := s.Type(name)
 		only.Fields = append(only.Fields, Field{name, t})

@@ -18,6 +18,8 @@ type notation struct {
 	certain bool
 	// wary says that 1.450 may be either.
 	wary bool
+	// spaced says that the column has proved to group thousands with spaces.
+	spaced bool
 }
 
 // value types a cell by its looks.
@@ -33,7 +35,7 @@ func (n notation) value(cell string) (record.Value, error) {
 	case "false", "False", "FALSE":
 		return record.Bool(false), nil
 	}
-	if !mayBeNumber(cell) || !n.certain && strings.Contains(cell, " ") {
+	if !mayBeNumber(cell) || strings.Contains(cell, " ") && !n.spaced && (!n.certain || !strings.ContainsAny(cell, ".,")) {
 		return record.Text(cell), nil
 	}
 	decimal, thousands := byte('.'), ","

@@ -59,6 +59,9 @@ func (c *csv) read(row *Row) {
 				row.Err = fmt.Errorf("%s: %w", names[i], err)
 				return
 			}
+			if c.notations[i].wary && v.Kind() == record.KindFloat { // which proves the point
+				c.notations[i].wary = false
+			}
 		}
 		row.Values = append(row.Values, v)
 	}
@@ -111,14 +114,15 @@ const (
 
 // splitCells appends the cells of one row, without their quotes or the spaces around them.
 func splitCells(cells []string, text string, delimiter byte) ([]string, quoting) {
-	if delimiter == wideSpace {
+	switch delimiter {
+	case wideSpace:
 		for cell := range strings.SplitSeq(text, "  ") {
 			if cell = strings.TrimSpace(cell); cell != "" {
 				cells = append(cells, cell)
 			}
 		}
 		return cells, closed
-	} else if delimiter == ' ' {
+	case ' ':
 		text = strings.TrimSpace(text)
 	}
 	for {

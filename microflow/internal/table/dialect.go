@@ -29,10 +29,10 @@ func openCSV(in *lines, options Options) (*csv, error) {
 		return c, nil
 	}
 	if c.delimiter == 0 || c.delimiter == ' ' {
-		c.delimiter = findDelimiter(sample, c.delimiter)
+		c.delimiter = findDelimiter(sample, c.delimiter, len(options.Columns))
 	}
 
-	names := givenNames(sample[0].text, c.delimiter, &options)
+	names := givenNames(sample, c.delimiter, &options)
 	if names == nil && len(sample) < 2 && errors.Is(in.err, ErrPending) {
 		return nil, ErrPending // a header alone does not show the dialect
 	}
@@ -63,8 +63,12 @@ func openCSV(in *lines, options Options) (*csv, error) {
 }
 
 // givenNames returns nil if the file's header is to name the columns.
-func givenNames(first string, delimiter byte, options *Options) (names []string) {
+func givenNames(sample []line, delimiter byte, options *Options) (names []string) {
+	first := sample[0].text
 	cells, _ := splitCells(nil, first, delimiter)
+	isName := func(cell string) bool {
+		return slices.ContainsFunc(options.Unnamed, func(name string) bool { return strings.EqualFold(name, cell) })
+	}
 	switch {
 	case options.Columns != nil:
 		return options.Columns
@@ -72,8 +76,8 @@ func givenNames(first string, delimiter byte, options *Options) (names []string)
 		for i := range cells {
 			names = append(names, fmt.Sprintf("column_%d", i+1))
 		}
-	case isData(cells), len(cells) == len(options.Unnamed) && countFilled(cells) > len(cells)/2 &&
-		!slices.ContainsFunc(cells, func(cell string) bool { return slices.Contains(options.Unnamed, cell) }):
+	case len(cells) != len(options.Unnamed) || strings.HasPrefix(first, "#") || isTitle(first, delimiter, len(cells)):
+	case isData(cells), len(sample) > 1 && !slices.ContainsFunc(cells, isName) && !headsNumbers(sample, delimiter):
 		return options.Unnamed
 	}
 	return names
@@ -99,14 +103,14 @@ func takeSample(in *lines, live bool) []line {
 
 // findDelimiter chooses the delimiter that gives most lines the same number of
 // cells. A comma loses a tie, since it may be the decimal mark.
-func findDelimiter(sample []line, given byte) byte {
+func findDelimiter(sample []line, given byte, columns int) byte {
 	best, most := cmp.Or(given, ','), 0
 	for _, delimiter := range []byte{'\t', ';', '|', ','} {
 		if width, agree := usualWidth(sample, delimiter); given == 0 && width > 1 && agree > most {
 			best, most = delimiter, agree
 		}
 	}
-	if most < len(sample) && isAligned(sample) {
+	if 2*most <= len(sample) && isAligned(sample, columns) {
 		return wideSpace
 	}
 	// Spaces are also inside names and times, so every line must agree, and with numbers in it.
@@ -121,20 +125,23 @@ func findDelimiter(sample []line, given byte) byte {
 // wideSpace stands for runs of two or more spaces, which leave "Flow Rate" and "2026-03-01 08:00" whole.
 const wideSpace = 1
 
-func isAligned(sample []line) bool {
+// isAligned is false where every space may as well end a cell, as the same words are in the same places on each line.
+func isAligned(sample []line, columns int) bool {
 	width, agree := usualWidth(sample, wideSpace)
-	hasPhrase := false
+	layouts, hasPhrase := map[string]bool{}, false
 	for _, l := range sample {
 		cells, _ := splitCells(nil, l.text, wideSpace)
+		layout := ""
 		for _, cell := range cells {
-			if words := strings.Fields(cell); strings.Contains(cell, `"`) || len(words) > 1 && !slices.ContainsFunc(words, func(word string) bool { return !isNumber(word) }) {
+			words := strings.Fields(cell)
+			if strings.Contains(cell, `"`) || len(words) > 1 && !slices.ContainsFunc(words, func(word string) bool { return !isNumber(word) }) {
 				return false
-			} else if len(words) > 1 {
-				hasPhrase = true
 			}
+			layout, hasPhrase = fmt.Sprint(layout, " ", len(words)), hasPhrase || len(words) > 1
 		}
+		layouts[layout] = true
 	}
-	return hasPhrase && width > 1 && agree == len(sample) && len(sample) > 1
+	return hasPhrase && width > 1 && agree == len(sample) && (columns == width || columns == 0 && len(layouts) > 1)
 }
 
 // usualWidth returns the commonest number of cells, and how many lines have it.
@@ -166,10 +173,18 @@ func isTitle(text string, delimiter byte, width int) bool {
 	return 2*filled <= width || strings.HasPrefix(text, "#")
 }
 
-// isComment reports whether the first line starts with #, and is not the header itself, since the next may be.
+// headsNumbers reports whether a line has only words, and one of them above a number or a time in the next.
+func headsNumbers(sample []line, delimiter byte) bool {
+	hasDigits := func(l line) bool {
+		cells, _ := splitCells(nil, l.text, delimiter)
+		return slices.ContainsFunc(cells, func(cell string) bool { return isNumber(cell) || cell != "" && cell[0]-'0' <= 9 })
+	}
+	return len(sample) > 1 && !hasDigits(sample[0]) && hasDigits(sample[1])
+}
+
+// isComment reports whether the first line starts as one does, and the next is the header.
 func isComment(sample []line, delimiter byte) bool {
-	next, _ := splitCells(nil, sample[1].text, delimiter)
-	return strings.HasPrefix(sample[0].text, "#") && len(sample) > 2 && !isData(next) && !slices.ContainsFunc(next, isNumber)
+	return strings.HasPrefix(sample[0].text, "# ") && headsNumbers(sample[1:], delimiter)
 }
 
 // LooksLikeReading reports whether a cell is a number with decimals or a time, which no column is named.
@@ -245,18 +260,22 @@ func (c *csv) findNotations(sample []line, mayGroup bool) []notation {
 	}
 	notations := make([]notation, len(columns))
 	for i, column := range columns {
-		notations[i] = notation{cmp.Or(column.mark(), all.mark()), column.mark() != 0, mayGroup && all.mark() == 0}
+		notations[i] = notation{cmp.Or(column.mark(), all.mark()), column.mark() != 0, mayGroup && all.mark() == 0, column.spaced}
 	}
 	return notations
 }
 
 // proofs counts the cells that are numbers with one decimal mark and not with the other.
-type proofs struct{ point, comma int }
+type proofs struct {
+	point, comma int
+	// spaced says that one of them groups its thousands with spaces.
+	spaced bool
+}
 
 func (p *proofs) add(cell string) {
 	_, point := respell(cell, '.')
 	_, comma := respell(cell, ',')
-	if point && !comma {
+	if p.spaced = p.spaced || point != comma && strings.Contains(cell, " "); point && !comma {
 		p.point++
 	} else if comma && !point && strings.Contains(cell, ",") {
 		p.comma++
