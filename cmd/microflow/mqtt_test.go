@@ -114,6 +114,9 @@ func TestAnMQTTMessageIsAcknowledgedOnlyOnceItIsStored(t *testing.T) {
 	}
 	p := run()
 	p.awaitMessage("has subscribed")
+	m.publish("n", "1") // after this, the source waits for a message and not for the log
+	p.expect(`{"value":1,"topic":"n"}`)
+	count := func(packet string) int { return strings.Count(m.server.messages.String(), packet+" microflow") }
 
 	// The log answers no write for as long as it takes the flow to send its next ping.
 	var deaf atomic.Bool
@@ -123,17 +126,18 @@ func TestAnMQTTMessageIsAcknowledgedOnlyOnceItIsStored(t *testing.T) {
 		return nil, nil, deaf.Load()
 	})
 	m.publish("n", `"precious"`)
-	eventually(t, func() bool {
-		_, after, _ := strings.Cut(m.server.messages.String(), "Sending PUBLISH to microflow")
-		return strings.Contains(after, "Received PINGREQ from microflow")
-	}, m.server.messages.String)
-	if p.kill(); strings.Contains(m.server.messages.String(), "Received PUBACK from microflow") {
-		t.Error("the message was acknowledged")
+	eventually(t, func() bool { return count("Sending PUBLISH to") == 2 }, m.server.messages.String)
+	pings := count("Received PINGREQ from")
+	eventually(t, func() bool { return count("Received PINGREQ from") > pings }, m.server.messages.String)
+	if p.kill(); count("Received PUBACK from") != 1 {
+		t.Fatal("the message was acknowledged")
 	}
 	deaf.Store(false)
 	p = run()
-	p.expect(`{"value":"precious","topic":"n"}`)
-	m.server.awaitMessage("Received PUBACK from microflow")
+	if line := p.readLine(); !strings.Contains(line, "precious") { // standard output may repeat the first
+		p.expect(`{"value":"precious","topic":"n"}`)
+	}
+	eventually(t, func() bool { return count("Received PUBACK from") == 2 }, m.server.messages.String)
 	p.stop()
 }
 
