@@ -1,0 +1,65 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// findDelimiter chooses the delimiter that gives most lines the same number of
+// cells. A comma loses a tie, since it may be the decimal mark.
+func findDelimiter(sample []line, given byte, columns int) byte {
+	best, most := cmp.Or(given, ','), 0
+	for _, delimiter := range []byte{'\t', ';', '|', ','} {
+		if width, agree := usualWidth(sample, delimiter); given == 0 && width > 1 && agree > most {
+			best, most = delimiter, agree
+		}
+	}
+	if 2*most <= len(sample) && isAligned(sample, columns) {
+		return wideSpace
+	}
+	// Spaces are also inside names and times, so every line must agree, and with numbers in it.
+	if width, agree := usualWidth(sample, ' '); width > 1 && agree == len(sample) && agree > most {
+		if cells, _ := splitCells(nil, sample[len(sample)-1].text, ' '); slices.ContainsFunc(cells, isNumber) {
+			return ' '
+		}
+	}
+	return best
+}
+
+// wideSpace stands for runs of two or more spaces, which leave "Flow Rate" and "2026-03-01 08:00" whole.
+const wideSpace = 1
+
+// isAligned is false where every space may as well end a cell, as the same words are in the same places on each line.
+func isAligned(sample []line, columns int) bool {
+	width, agree := usualWidth(sample, wideSpace)
+	layouts, hasPhrase := map[string]bool{}, false
+	for _, l := range sample {
+		cells, _ := splitCells(nil, l.text, wideSpace)
+		layout := ""
+		for _, cell := range cells {
+			words := strings.Fields(cell)
+			if strings.Contains(cell, `"`) || len(words) > 1 && !slices.ContainsFunc(words, func(word string) bool { return !isNumber(word) }) {
+				return false
+			}
+			layout, hasPhrase = fmt.Sprint(layout, " ", len(words)), hasPhrase || len(words) > 1
+		}
+		layouts[layout] = true
+	}
+	return hasPhrase && width > 1 && agree == len(sample) && (columns == width || columns == 0 && len(layouts) > 1)
+}
+
+// usualWidth returns the commonest number of cells, and how many lines have it.
+func usualWidth(sample []line, delimiter byte) (width, agree int) {
+	counts := map[int]int{}
+	var cells []string
+	for _, l := range sample {
+		cells, _ = splitCells(cells[:0], l.text, delimiter)
+		n := len(cells)
+		if counts[n]++; counts[n] > agree || counts[n] == agree && n > width {
+			width, agree = n, counts[n]
+		}
+	}
+	return width, agree
+}
