@@ -70,11 +70,7 @@ func (c *crew) work() (*Report, error) {
 	}
 	var keepers, helpers sync.WaitGroup
 	for _, k := range c.keepers {
-		keepers.Go(func() {
-			if err := k.run(); err != nil {
-				c.abort(err)
-			}
-		})
+		keepers.Go(k.run)
 	}
 	done := make(chan struct{})
 	helpers.Go(func() { c.supervise(done) })

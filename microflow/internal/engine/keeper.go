@@ -36,14 +36,18 @@ func newKeeper(c *crew, u unit) *keeper {
 	return k
 }
 
-// run returns once the unit has finished or been handed over.
-func (k *keeper) run() (err error) {
-	defer func() {
-		err = cmp.Or(err, k.drop())
-		k.status.retire()
-		k.crew.restored.arrive(k.name)
-		k.crew.level.arrive(k.name)
-	}()
+// run returns once the unit has finished, been handed over, or failed the run.
+func (k *keeper) run() {
+	// Before the barriers, or the others would take a failure to start for a start, and empty their files.
+	if err := cmp.Or(k.work(), k.drop()); err != nil {
+		k.crew.abort(err)
+	}
+	k.status.retire()
+	k.crew.restored.arrive(k.name)
+	k.crew.level.arrive(k.name)
+}
+
+func (k *keeper) work() error {
 	if k.crew.control == nil {
 		return k.runAlone()
 	}
