@@ -27,10 +27,10 @@ type sighting struct {
 // openNext opens the oldest file that may have unread rows, and reports whether there is one.
 func (f *followed) openNext() (bool, error) {
 	unknown, err := f.survey()
+	if err != nil {
+		return false, err
+	}
 	for _, candidate := range unknown {
-		if err != nil {
-			break
-		}
 		opened, covered := f.resume(candidate)
 		if opened || f.failure != nil {
 			return opened, f.failure
@@ -42,7 +42,7 @@ func (f *followed) openNext() (bool, error) {
 			return f.begin(candidate)
 		}
 	}
-	return false, err
+	return false, nil
 }
 
 // survey marks the segments whose files are open or unchanged. It returns the other files that have a row, oldest first and the path's own last.
@@ -66,8 +66,9 @@ func (f *followed) survey() (unknown []*sighting, _ error) {
 			return nil, err
 		}
 		f.sightings[r.path] = seen
+		stamp := stampOfInfo(info)
 		if i := slices.IndexFunc(f.segments, func(s *segment) bool {
-			return (s.passed.Stamp == stampOfInfo(info) || s.drained == stampOfInfo(info) && r.path == f.home) && s.passed.resembles(seen.firsts)
+			return (s.passed.Stamp == stamp || s.drained == stamp && r.path == f.home) && s.passed.resembles(seen.firsts)
 		}); i >= 0 {
 			f.find(f.segments[i], r.path)
 			seen.since = time.Time{}

@@ -147,13 +147,7 @@ func (s *follower) findRotations(matched map[string]bool) {
 // isRotation reports whether a file that the glob names belongs to a path that is followed already.
 func (s *follower) isRotation(path string) bool {
 	for home, certain := range homesOf(filepath.Clean(path)) {
-		f := s.known[home]
-		if f == nil {
-			continue
-		} else if f.claims(rotation{path: path, certain: certain}) {
-			return true
-		}
-		if f.mayHaveBecome(path) {
+		if f := s.known[home]; f != nil && (f.claims(rotation{path: path, certain: certain}) || f.mayHaveBecome(path)) {
 			return true
 		}
 	}

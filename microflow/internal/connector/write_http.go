@@ -73,9 +73,11 @@ func buildWriteHTTP(s *operator.Setup) operator.Definition {
 	}
 }
 
+var errURL = errors.New("url must start with http:// or https://, and name a host")
+
 func checkURL(text string) error {
 	if target, err := url.Parse(text); err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return errors.New("url must start with http:// or https://, and name a host")
+		return errURL
 	}
 	return nil
 }
@@ -157,7 +159,7 @@ func (p *poster) pack(parcels []parcel) (body []byte, n int) {
 func (p *poster) post(ctx context.Context, body []byte, key string) (refusal, err error) {
 	request, err := http.NewRequestWithContext(ctx, p.method, p.url, bytes.NewReader(body))
 	if err != nil {
-		return nil, checkURL("")
+		return nil, errURL
 	}
 	request.Header, request.Host = p.header.Clone(), p.header.Get("Host")
 	request.Header.Set("Idempotency-Key", key)

@@ -53,8 +53,10 @@ func (k *keeper) lead(v *view) error {
 			p.fail(producer.writer.Lead(held[i]))
 		}
 		for _, s := range p.sinks {
-			if s.refusals.lead(!v.Begun && !s.resumes); p.err == nil {
-				p.fail(s.explain(s.Lead(p.ctx, !v.Begun && !s.resumes)))
+			fresh := !v.Begun && !s.resumes
+			s.refusals.lead(fresh)
+			if p.err == nil {
+				p.fail(s.explain(s.Lead(p.ctx, fresh)))
 			}
 		}
 		for _, file := range p.unread {
