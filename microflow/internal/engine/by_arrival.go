@@ -126,7 +126,9 @@ func (o *byArrival) pass(t take) bool {
 			break
 		}
 		taken.add(head)
-		head.Position = record.Position{Root: o.next}
+		if head.Position = (record.Position{Root: o.next}); o.vertex.Joins {
+			head.Path = record.AppendStep(nil, uint64(t.input))
+		}
 		o.next.Number++
 		o.target.receive(head)
 		in.queue.pop()

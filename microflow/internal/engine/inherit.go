@@ -110,6 +110,9 @@ func (h *heir) takes(item *statestore.Item) (bool, error) {
 		return h.kept[name] && h.computes(v), nil
 	case tablePlace, tableReached:
 		return h.kept[name], nil
+	case tableReading:
+		err := h.renumberReading(item)
+		return h.kept[name] && err == nil, err
 	case tableMerge:
 		return h.merges[name] && h.shard == nil && !isShardInput(string(key)), nil
 	case tableQueue:
@@ -131,9 +134,13 @@ func (h *heir) renumber(item *statestore.Item) error {
 	if err := h.decoder.DecodeWhole(item.Value, &h.record); err != nil {
 		return err
 	}
-	if index, stays := h.indexes[h.record.Root.Vertex]; stays {
-		h.record.Root.Vertex = index
-	}
+	h.reindex(&h.record.Root)
 	item.Value = record.AppendWhole(nil, &h.record)
 	return nil
+}
+
+func (h *heir) reindex(root *record.Root) {
+	if index, stays := h.indexes[root.Vertex]; stays {
+		root.Vertex = index
+	}
 }

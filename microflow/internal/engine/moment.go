@@ -67,6 +67,9 @@ func (p *piece) freeze() {
 		if v.timers != nil {
 			p.note(v.Name, tableClock, "", v.clock)
 		}
+		if v.ByReading {
+			p.note(v.Name, tableReading, "", v.reading())
+		}
 		if v.latest > v.final {
 			p.note(v.Name, tableLatest, p.name, v.latest)
 		}

@@ -20,6 +20,7 @@ const (
 	// The rest hold notes: small JSON values that a piece reads once, when it is restored.
 	tableClock    = "clock"
 	tableLatest   = "latest"
+	tableReading  = "reading"
 	tablePlace    = "place"
 	tableReached  = "reached"
 	tableMerge    = "merge"

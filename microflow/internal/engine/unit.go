@@ -58,7 +58,7 @@ func (u unit) hasEffects() bool {
 
 // hasState reports whether the unit may need more than a little memory.
 func (u unit) hasState() bool {
-	return slices.ContainsFunc(u.Vertices, func(v *flow.Vertex) bool { return u.computes(v) && v.Keyed || u.shard == nil && len(v.From) > 1 })
+	return slices.ContainsFunc(u.Vertices, func(v *flow.Vertex) bool { return u.computes(v) && v.State != nil || u.shard == nil && len(v.From) > 1 })
 }
 
 // Overlaps reports whether copies of a micro-workflow may run in two logs at once, and can start from a checkpoint taken on the run.

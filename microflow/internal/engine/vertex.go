@@ -37,11 +37,14 @@ type vertex struct {
 	// cause is the position of the record or timer in hand, and born its birth.
 	cause record.Position
 	born  int64
+	// unclosed says that the vertex goes by reading, and may get more of that of its cause.
+	unclosed bool
 	// emitted counts the records that it has caused.
 	emitted uint64
 	out     record.Record
-	path    []byte
-	meter   meter
+	// path is that of out, and causePath that of a cause that outlasts its record.
+	path, causePath []byte
+	meter           meter
 }
 
 func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
@@ -65,6 +68,9 @@ func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
 			v.latest = max(v.latest, latest)
 		}
 	}
+	if v.ByReading {
+		v.recallReading()
+	}
 	if v.Expire > 0 {
 		v.idle = p.store.Table(tableName(v.Name, tableIdle), leaseType)
 	}
@@ -78,8 +84,11 @@ func (v *vertex) receive(r *record.Record) {
 	if v.Timed {
 		v.fireBefore(&r.Root, r.Born)
 	}
+	if v.unclosed && r.Root != v.cause.Root {
+		v.closeReading()
+	}
 	v.cause = r.Position
-	v.born, v.emitted = r.Born, 0
+	v.born, v.emitted, v.unclosed = r.Born, 0, v.ByReading
 	var err error
 	if v.Keyed {
 		v.key, err = v.keyer.append(v.key[:0], r)
@@ -96,12 +105,18 @@ func (v *vertex) receive(r *record.Record) {
 	if v.Timed {
 		v.fireBefore(&r.Root, r.Born)
 	}
+	if v.unclosed {
+		v.keepCause()
+	}
 	if v.meter.isTiming() {
 		v.meter.stop(true)
 	}
 }
 
 func (v *vertex) advance(mark record.Mark) {
+	if v.unclosed && mark.Excludes(&v.cause.Root) {
+		v.closeReading()
+	}
 	if out := v.meter.out; v.Timed && v.meter.total != nil { // closing windows may be most of its work
 		v.meter.start()
 		mark = v.advanceTimers(mark)
@@ -118,6 +133,8 @@ func (v *vertex) advance(mark record.Mark) {
 }
 
 func (v *vertex) Key() []byte { return v.key }
+
+func (v *vertex) Input() int { return int(record.FirstStep(v.cause.Path)) }
 
 func (v *vertex) State() any { return v.state.Get(v.key) }
 

@@ -22,7 +22,7 @@ var failureSchema = func() schema.Schema {
 
 // build checks a vertex's settings against what its inputs give. They are built before it.
 func (l *loader) build(v *Vertex) {
-	in := l.inputSchema(v)
+	in, inputs := l.inputSchema(v)
 	key := v.node.Get("key")
 	if key.Exists() {
 		v.Key = key.Strings()
@@ -39,7 +39,8 @@ func (l *loader) build(v *Vertex) {
 		l.checkBlock(v)
 	}
 	v.Definition = v.spec.Build(&operator.Setup{
-		Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v),
+		Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Inputs: inputs, ByArrival: v.ByArrival,
+		Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v),
 		Blind: l.confinement != nil && l.confinement.Blind,
 	})
 	if l.confinement != nil {
@@ -88,8 +89,7 @@ func (l *loader) checkBlock(v *Vertex) {
 	n.Allow(settingNames(v.spec)...)
 }
 
-func (l *loader) inputSchema(v *Vertex) schema.Schema {
-	var merged schema.Schema
+func (l *loader) inputSchema(v *Vertex) (merged schema.Schema, inputs []operator.Output) {
 	for i, ref := range v.From {
 		var in schema.Schema
 		if upstream := l.byName[ref.Vertex]; upstream != nil && upstream.Outputs != nil {
@@ -99,16 +99,16 @@ func (l *loader) inputSchema(v *Vertex) schema.Schema {
 				failOutput(v, upstream, ref)
 			}
 		}
-		if i == 0 {
+		if inputs = append(inputs, operator.Output{Name: ref.String(), Schema: in}); i == 0 {
 			merged = in
 		} else {
 			merged = merged.Merge(in)
 		}
 	}
 	if len(v.From) < len(v.node.Get("from").Items) {
-		return merged.Unknown()
+		return merged.Unknown(), inputs
 	}
-	return merged
+	return merged, inputs
 }
 
 func failOutput(v, upstream *Vertex, ref Ref) {
@@ -150,6 +150,8 @@ func checkShards(v *Vertex) {
 		return
 	case v.Role != operator.RoleProcessor:
 		n.Warnf("%s keeps the order of its records, and so runs as one shard; put parallel on the vertices that compute", v.Operator)
+	case v.ByReading:
+		n.Warnf("this %s needs all the records of a reading, and so runs as one shard; put parallel on the vertices before it", v.Operator)
 	case v.Keyed && len(v.Key) == 0 && v.NewIdentifier == nil:
 		n.Warnf("%q keeps one state for all records, and so runs as one shard; give it a key to divide them by", v.Name)
 	default:

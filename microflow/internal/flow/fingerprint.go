@@ -57,7 +57,7 @@ func (v *Vertex) StateFingerprint() string {
 	switch fmt.Fprintf(h, "%q %q", v.Operator, v.Meaning); {
 	case v.Keyed:
 		fmt.Fprintf(h, " %q", v.Key)
-	case v.Role == operator.RoleProcessor:
+	case v.Role == operator.RoleProcessor && !v.ByReading:
 		return ""
 	}
 	return digest(h)

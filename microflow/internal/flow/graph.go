@@ -113,7 +113,7 @@ func (l *loader) inheritSites() {
 
 func (l *loader) findMarkNeeds() {
 	for _, v := range slices.Backward(l.Vertices) {
-		if v.NeedsMarks = v.NeedsMarks || v.Timed || len(v.From) > 1 || v.Shards > 1; v.NeedsMarks {
+		if v.NeedsMarks = v.NeedsMarks || v.Timed || v.ByReading || len(v.From) > 1 || v.Shards > 1; v.NeedsMarks {
 			for _, ref := range v.From {
 				if upstream := l.byName[ref.Vertex]; upstream != nil {
 					upstream.NeedsMarks = true

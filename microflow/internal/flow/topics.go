@@ -46,6 +46,11 @@ func (l *loader) warnOfEchoes() {
 
 const maxShards = 64
 
+// Spreads reports whether a cluster gives its shards nodes of their own.
+func (v *Vertex) Spreads() bool {
+	return v.Shards > 1 && (v.Operator == "task" || v.Operator == "call")
+}
+
 // Shard is one of the parts of a vertex with parallel.
 type Shard struct {
 	*Vertex

@@ -30,10 +30,17 @@ type Expirer interface {
 	Expire(c Context, at int64)
 }
 
+// Closer is a Processor that acts once it has had all the records of one reading or timer.
+type Closer interface {
+	CloseReading(c Context)
+}
+
 // Context is the engine as a processor sees it.
 type Context interface {
 	// Key is the current key, as record.AppendKey writes it. It is borrowed.
 	Key() []byte
+	// Input is the place in from of the record in hand. It is only for a vertex that Joins.
+	Input() int
 	// State returns the current key's state, of the Definition's type. It is the only place
 	// where a processor may keep anything from one record to the next, and Forget drops it.
 	State() any

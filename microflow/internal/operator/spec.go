@@ -69,7 +69,10 @@ type Setup struct {
 	Flow, Vertex string
 	Settings     *settings.Node
 	Input        schema.Schema
-	Key          []string
+	// Inputs has the entries of from, of which Input is the sum. ByArrival says that they are merged as they come.
+	Inputs    []Output
+	ByArrival bool
+	Key       []string
 	// Dir is the directory that paths are relative to.
 	Dir string
 	// Blind says that the vertex is to run on another machine, so this one's files must not be looked at.
@@ -130,6 +133,10 @@ type Definition struct {
 	NewIdentifier func() func(*record.Record) (record.Value, error)
 	// Many says that one record may cause several on one output.
 	Many bool
+	// ByReading says that the processor is a Closer. It has one State whatever the key, and should be Many.
+	ByReading bool
+	// Joins says that it tells its inputs apart, with Context.Input.
+	Joins bool
 	// Timed says that the processor implements Timers, and so needs progress marks.
 	Timed bool
 	// Delay holds the watermark of a Timed processor's outputs back, so that it can wait that long with a result.

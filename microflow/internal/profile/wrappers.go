@@ -38,6 +38,13 @@ func (p *processor) Fire(c operator.Context, at int64) {
 	}
 }
 
+func (p *processor) CloseReading(c operator.Context) {
+	p.Context = c
+	p.watch.start()
+	p.inner.(operator.Closer).CloseReading(p)
+	p.watch.stop()
+}
+
 func (p *processor) Expire(c operator.Context, at int64) {
 	if last, has := p.inner.(operator.Expirer); has {
 		p.Context = c

@@ -78,19 +78,31 @@ func (p *Position) Compare(q *Position) int {
 	return bytes.Compare(p.Path, q.Path)
 }
 
+const smallSteps = 248
+
 // AppendStep appends one step to a path: a small step as one byte, any other
 // as a byte that gives its length, then its big-endian bytes.
 func AppendStep(path []byte, step uint64) []byte {
-	const small = 248
-	if step < small {
+	if step < smallSteps {
 		return append(path, byte(step))
 	}
 	n := (bits.Len64(step) + 7) / 8
-	path = append(path, byte(small-1+n))
+	path = append(path, byte(smallSteps-1+n))
 	for n--; n >= 0; n-- {
 		path = append(path, byte(step>>(8*n)))
 	}
 	return path
+}
+
+// FirstStep returns the step that a path begins with.
+func FirstStep(path []byte) (step uint64) {
+	if path[0] < smallSteps {
+		return uint64(path[0])
+	}
+	for _, b := range path[1 : 2+path[0]-smallSteps] {
+		step = step<<8 | uint64(b)
+	}
+	return step
 }
 
 // Mark is a stream's promise that no record with an earlier root will follow,
