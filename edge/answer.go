@@ -80,9 +80,9 @@ func (n *node) answerAboutWork(ctx context.Context, r *protocol.Request, reply r
 		n.mu.Unlock()
 		return errors.New("the node is not running it")
 	}
-	file, dir := h.file, h.assignment.Dir
+	file, a := h.file, h.assignment
 	n.mu.Unlock()
-	m, err := n.open(file, dir)
+	m, err := n.open(file, a.Dir, a.Vertex)
 	switch {
 	case err != nil:
 		return err

@@ -106,6 +106,8 @@ func (n *node) obey(orders protocol.Orders) error {
 		}
 		if err := errors.Join(site.CheckName("a flow", a.Flow), site.CheckName("a micro-workflow", a.Microflow)); err != nil {
 			return err
+		} else if err := site.CheckName("a vertex", a.Vertex); err != nil && a.Vertex != "" {
+			return err
 		}
 	}
 	if !reflect.DeepEqual(orders, before) {

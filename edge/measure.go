@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/microflow/microflow/edge/monitor"
+	"github.com/microflow/microflow/edge/protocol"
 	"github.com/microflow/microflow/microflow"
 	"github.com/microflow/microflow/microflow/observe"
 )
@@ -41,12 +42,13 @@ func (n *node) snapshot(ctx context.Context) monitor.Snapshot {
 }
 
 // monitors returns those of one flow's copies, or with "", of all.
-func (n *node) monitors(flow string) (all []*microflow.Monitor) {
+func (n *node) monitors(flow string) map[*microflow.Monitor]protocol.Assignment {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	all := map[*microflow.Monitor]protocol.Assignment{}
 	for _, h := range n.work {
 		if flow == "" || h.assignment.Flow == flow {
-			all = append(all, &h.monitor)
+			all[&h.monitor] = h.assignment
 		}
 	}
 	return all
@@ -57,11 +59,14 @@ func (n *node) measure(ctx context.Context, flow string) []observe.Copy {
 	latest := map[string]observe.Copy{}
 	var mu sync.Mutex
 	var measuring sync.WaitGroup
-	for _, m := range n.monitors(flow) {
+	for m, a := range n.monitors(flow) {
 		measuring.Go(func() {
 			for _, c := range m.Measure(ctx) {
+				if a.Vertex != "" {
+					c.Shard = a.Name()
+				}
 				mu.Lock()
-				if title := c.Flow + "/" + c.Microflow; c.Started.After(latest[title].Started) {
+				if title := c.Flow + "/" + a.Name(); c.Started.After(latest[title].Started) {
 					c.Node = n.Name
 					latest[title] = c
 				}
@@ -78,7 +83,7 @@ func (n *node) measure(ctx context.Context, flow string) []observe.Copy {
 }
 
 func (n *node) failures(flow string) (all []observe.Failure) {
-	for _, m := range n.monitors(flow) {
+	for m := range n.monitors(flow) {
 		for _, failure := range m.Failures() {
 			failure.Node = n.Name
 			all = append(all, failure)

@@ -65,9 +65,9 @@ func (n *node) offer() protocol.Offer {
 	return o
 }
 
-// open checks a micro-workflow against the node's rules.
-func (n *node) open(file, dir string) (*site.Microflow, error) {
-	m, err := n.Open(file, dir)
+// open checks a micro-workflow, or a shard of one of its vertices, against the node's rules.
+func (n *node) open(file, dir, vertex string) (*site.Microflow, error) {
+	m, err := n.OpenPart(file, dir, vertex)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (n *node) open(file, dir string) (*site.Microflow, error) {
 
 // judge says whether the node would run a micro-workflow, as things are now.
 func (n *node) judge(check *protocol.Check) protocol.Verdict {
-	m, err := n.open(check.File, check.Dir)
+	m, err := n.open(check.File, check.Dir, check.Vertex)
 	if err != nil {
 		return protocol.Verdict{Refusal: err.Error()}
 	}
@@ -100,19 +100,19 @@ func (n *node) judge(check *protocol.Check) protocol.Verdict {
 	}
 	const leastDisk = 64 << 20
 	switch room := n.machine.Room(); {
-	case room.Disk > 0 && room.FreeDisk < max(leastDisk, m.Requires.Disk) && !n.hosts(m):
+	case room.Disk > 0 && room.FreeDisk < max(leastDisk, m.Requires.Disk) && !n.hosts(m, check.Vertex):
 		v.Refusal = fmt.Sprintf("it has only %d MB of disk free; make room in %s", room.FreeDisk>>20, n.DataDir)
-	case room.Memory > 0 && room.FreeMemory < m.Requires.Memory && !n.hosts(m):
+	case room.Memory > 0 && room.FreeMemory < m.Requires.Memory && !n.hosts(m, check.Vertex):
 		v.Refusal = fmt.Sprintf("it has only %d MB of memory free, and %d MB are required", room.FreeMemory>>20, m.Requires.Memory>>20)
 	}
 	return v
 }
 
 // hosts reports whether the room that a micro-workflow needs may be taken by itself.
-func (n *node) hosts(m *site.Microflow) bool {
+func (n *node) hosts(m *site.Microflow, vertex string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.ContainsFunc(n.orders.Work, func(a protocol.Assignment) bool {
-		return a.Flow == m.Flow && a.Microflow == m.Name && a.StandsInFor == ""
+		return a.Flow == m.Flow && a.Microflow == m.Name && a.Vertex == vertex && a.StandsInFor == ""
 	})
 }

@@ -80,22 +80,22 @@ func (n *node) host(ctx context.Context, h *hosted, a protocol.Assignment, file 
 		return false, nil
 	}
 	dir := filepath.Join(n.workDir(), a.Key())
-	m, err := n.open(file, a.Dir)
+	m, err := n.open(file, a.Dir, a.Vertex)
 	if err != nil {
 		return false, err
 	} else if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, m.Name+".yaml"), []byte(file), 0o600)); err != nil {
 		return false, err
 	}
 	say := func(text string) {
-		n.logbook.add(a.Flow, a.Microflow, text)
+		n.logbook.add(a.Flow, a.Name(), text)
 		n.update(func() { h.said, h.saidAt = text, time.Now() })
 	}
 	var steady time.Time
 	finished, err = n.Log.Run(ctx, m, site.Hosting{
-		Node: n.Name, Lost: n.presence.lost, Generation: a.Generation, TakeOver: takeOver,
+		Node: n.Name, Lost: n.presence.lost, Generation: a.Generation, Shard: a.Shard, TakeOver: takeOver,
 		Dir: dir, RejectDir: filepath.Join(n.DataDir, "rejected"), Monitor: &h.monitor,
 		StateMemory: n.StateMemory, BacklogLimit: n.BacklogLimit, CheckpointEvery: n.CheckpointEvery,
-		Stdout: printer{n.logbook, a.Flow, a.Microflow}, Notify: say,
+		Stdout: printer{n.logbook, a.Flow, a.Name()}, Notify: say,
 		Observe: func(phase site.Phase, stats microflow.Stats) {
 			if steady.IsZero() {
 				steady = time.Now()
@@ -151,7 +151,7 @@ func (n *node) noteFailure(h *hosted, err error) {
 		h.state.Phase, h.state.Error = protocol.Failing, err.Error()
 	})
 	if isNews {
-		n.logbook.add(a.Flow, a.Microflow, "has failed, and will be started again: "+err.Error())
+		n.logbook.add(a.Flow, a.Name(), "has failed, and will be started again: "+err.Error())
 	}
 }
 
@@ -159,7 +159,7 @@ func (n *node) evict(key string, a protocol.Assignment) {
 	n.update(func() { delete(n.work, key) })
 	poke(n.newOrders)
 	if err := os.RemoveAll(filepath.Join(n.workDir(), key)); err != nil {
-		n.logbook.add(a.Flow, a.Microflow, "cannot remove its directory: "+err.Error())
+		n.logbook.add(a.Flow, a.Name(), "cannot remove its directory: "+err.Error())
 	}
 }
 

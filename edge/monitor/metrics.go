@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"cmp"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/microflow/microflow/microflow/observe"
@@ -69,7 +71,7 @@ func (s Snapshot) Write(out Scrape) {
 }
 
 func writeCopy(out Scrape, c observe.Copy) {
-	f, m := c.Flow, c.Microflow
+	f, m := c.Flow, cmp.Or(c.Shard, c.Microflow)
 	out.Flag(running, c.Phase == observe.Running, f, m)
 	out.Counter(recordsIn, float64(c.In), f, m)
 	out.Counter(recordsOut, float64(c.Out), f, m)

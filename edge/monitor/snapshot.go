@@ -13,7 +13,7 @@ import (
 
 // Snapshot is all that a process has metrics of. As JSON it is far smaller than they are, which suits an uplink.
 type Snapshot struct {
-	// Copies has at most one of each micro-workflow.
+	// Copies has at most one of each micro-workflow, and of each shard that is placed by itself.
 	Copies []observe.Copy `json:"copies,omitempty"`
 	// Uplink is nil for a process that has none.
 	Uplink *Uplink `json:"uplink,omitempty"`

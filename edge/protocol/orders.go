@@ -28,6 +28,9 @@ type Assignment struct {
 	Flow       string `json:"flow"`
 	Microflow  string `json:"microflow"`
 	Generation uint64 `json:"generation,string"`
+	// Vertex is set if it is only one Shard of that. Otherwise it is all but the shards that are given out in this way.
+	Vertex string `json:"vertex,omitempty"`
+	Shard  int    `json:"shard,omitempty"`
 	// File is a hash, and Dir the directory that it was deployed from.
 	File string `json:"file"`
 	Dir  string `json:"dir"`
@@ -38,9 +41,17 @@ type Assignment struct {
 	Move uint64 `json:"move,omitempty"`
 }
 
+// Name is that of the micro-workflow, or VERTEX#SHARD.
+func (a Assignment) Name() string {
+	if a.Vertex != "" {
+		return site.ShardName(a.Vertex, a.Shard)
+	}
+	return a.Microflow
+}
+
 // Key names the assignment, also as a directory.
 func (a Assignment) Key() string {
-	return fmt.Sprintf("%s.%s.%016x", a.Flow, a.Microflow, a.Generation)
+	return fmt.Sprintf("%s.%s.%016x", a.Flow, a.Name(), a.Generation)
 }
 
 // Traffic is a flow that has, or has had, a part in a log other than the hub.

@@ -82,6 +82,8 @@ type Request struct {
 type Check struct {
 	File string `json:"file"`
 	Dir  string `json:"dir"`
+	// Vertex is as in an Assignment.
+	Vertex string `json:"vertex,omitempty"`
 }
 
 // Verdict answers a Check.

@@ -8,8 +8,10 @@ import "time"
 type Copy struct {
 	Flow      string `json:"flow"`
 	Microflow string `json:"microflow"`
-	Node      string `json:"node,omitempty"`
-	Phase     string `json:"phase"`
+	// Shard is VERTEX#NUMBER for one that a cluster has placed by itself. The rest of its micro-workflow is then a Copy without it.
+	Shard string `json:"shard,omitempty"`
+	Node  string `json:"node,omitempty"`
+	Phase string `json:"phase"`
 	// Time is that of the measurement.
 	Started time.Time `json:"started"`
 	Time    time.Time `json:"time"`

@@ -55,8 +55,12 @@ type Microflow struct {
 	Stationary, NeedsKafka bool
 	// Overlaps says that a new copy may start in another log before the old one stops.
 	Overlaps bool
+	// Spread has the vertices whose shards are placed one by one. What those require is not among the Requires above.
+	Spread []Spread
 
 	model *flow.Microflow
+	// vertex is set if this stands for a shard of that.
+	vertex string
 }
 
 // File is a file or a glob that a vertex reads or writes.
@@ -69,7 +73,11 @@ type File struct {
 // Open checks a micro-workflow's file against the rules. Its paths are relative, as from the directory
 // that it was deployed from, to that of its flow if that is allowed, and otherwise to the first that is.
 func (r Rules) Open(file, deployedFrom string) (*Microflow, error) {
-	return parse(file, deployedFrom, r.Operators, &flow.Confinement{Paths: r.Paths, Variables: r.Variables})
+	return parse(file, deployedFrom, r.Operators, r.confinement())
+}
+
+func (r Rules) confinement() *flow.Confinement {
+	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables}
 }
 
 func parse(file, dir string, operators []microflow.Operator, confinement *flow.Confinement) (*Microflow, error) {
@@ -90,6 +98,7 @@ func parse(file, dir string, operators []microflow.Operator, confinement *flow.C
 			return nil, err
 		}
 	}
+	m.findSpread()
 	return m, nil
 }
 
@@ -109,6 +118,9 @@ func (m *Microflow) add(v *flow.Vertex) error {
 	m.Standby, m.Stationary, m.NeedsKafka = m.Standby || v.Standby, m.Stationary || v.Stationary, m.NeedsKafka || v.UsesSiteKafka()
 	if v.Path != "" && v.Path != operator.StandardStream {
 		m.Files = append(m.Files, File{v.Name, v.Path, v.Role == operator.RoleSink, v.Live})
+	}
+	if v.Spreads() {
+		return nil
 	}
 	sum, own := &m.Requires, v.Requires
 	sum.CPU, sum.Memory, sum.Disk, sum.Programs = sum.CPU+own.CPU, sum.Memory+own.Memory, sum.Disk+own.Disk, append(sum.Programs, own.Programs...)

@@ -30,6 +30,8 @@ type Hosting struct {
 	Lost func(node string) bool
 	// Generation is the one that the coordinator has deployed. The run waits until the log has it.
 	Generation uint64
+	// Shard is the number of the one to run, if Rules.OpenPart was given a vertex.
+	Shard int
 	// TakeOver relieves a copy that is running. Otherwise this one waits for that to end, up to date if the micro-workflow has Standby.
 	TakeOver bool
 	// Dir takes the state that memory has no room for, and RejectDir the rejected records.
@@ -46,8 +48,9 @@ type Hosting struct {
 	Observe func(Phase, microflow.Stats)
 }
 
-// Run runs a micro-workflow that Rules.Open has given, and that has not been run before. It returns when ctx ends,
-// when another copy or generation has taken over, or when it has finished its input.
+// Run runs a micro-workflow that Rules.Open or OpenPart has given, and that has not been run before. It leaves out the shards
+// of its Spread, which are each a run of their own. It returns when ctx ends, when another copy or generation has taken over,
+// or when it has finished its input.
 func (l *Log) Run(ctx context.Context, m *Microflow, h Hosting) (finished bool, err error) {
 	// A node hears of another's death from its site, so heartbeats are only a fall-back, except for a standby.
 	const usual, forStandby = time.Second, 60 * time.Millisecond
@@ -58,6 +61,11 @@ func (l *Log) Run(ctx context.Context, m *Microflow, h Hosting) (finished bool, 
 			Host: control.Host{Node: h.Node, Lost: h.Lost}, Generation: h.Generation, RejectDir: h.RejectDir,
 			Observe: func(phase Phase, stats []engine.Stats) { h.Observe(phase, stats[0]) },
 		},
+	}
+	if m.vertex != "" {
+		if config.Hosting.Shard, err = m.shardName(h.Shard); err != nil {
+			return false, err
+		}
 	}
 	if m.Standby {
 		config.Mode = control.Standby

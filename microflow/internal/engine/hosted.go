@@ -17,10 +17,19 @@ import (
 type Hosting struct {
 	control.Host
 	Generation uint64
+	// Shard names the one unit to run, of a vertex that spreads. Without it, the run has all units but those.
+	Shard string
 	// RejectDir takes the rejected records, which must outlast the DataDir.
 	RejectDir string
 	// Observe is called a few times a second, once the generation is there.
 	Observe func(Phase, []Stats)
+}
+
+func (h *Hosting) runs(u unit) bool {
+	if u.shard != nil && u.shard.Spreads() {
+		return u.name == h.Shard
+	}
+	return h.Shard == ""
 }
 
 // Phase says how near a copy is to doing the work. That of a run is the least of its units'.
@@ -60,7 +69,7 @@ func (r *run) awaitGeneration(units []unit) error {
 			r.forgive(m, control.Compare(g.Plan, f.Next.Plan).Kept)
 			r.skipStillbornSinks(m, g, f.Next)
 		}
-		if g.Origin != nil && !g.Units[m.Name].Begun {
+		if g.Origin != nil && !g.Units[m.Name].Begun && r.Hosting.Shard == "" {
 			defer r.Notify(fmt.Sprintf("generation %d %s", g.Number, control.Compare(g.Origin.Plan, &control.Plan{Microflows: map[string]*control.Microflow{m.Name: g.Plan.Microflows[m.Name]}}).WithoutLosses()))
 		}
 		return true

@@ -185,7 +185,7 @@ func (r *run) units() ([]unit, error) {
 			if u.shard != nil {
 				number, most = u.shard.Number, max(most, u.shard.Shards)
 			}
-			if r.Shards == nil || slices.Contains(r.Shards, number) {
+			if (r.Shards == nil || slices.Contains(r.Shards, number)) && (r.Hosting == nil || r.Hosting.runs(u)) {
 				units = append(units, u)
 			}
 		}

@@ -141,6 +141,10 @@ func (c *crew) statsOf(keepers []*keeper) Stats {
 		if sum.Out, sum.Failed = sum.Out-refused, sum.Failed+refused; k.shard == nil {
 			sum.Latency = Latency{s.latency.quantile(0.5), s.latency.quantile(0.99), time.Duration(s.latency.max)}
 		}
+		if c.Hosting != nil && c.Hosting.Shard != "" && s.figures != nil { // no record enters or leaves its micro-workflow here
+			own := s.figures.vertices[k.shard.Name]
+			sum.In, sum.Out = own.In, own.Out
+		}
 		if s.waiter != "" {
 			sum.Waiting = fmt.Sprintf("%s waits for %s", s.waiter, s.awaited)
 		}

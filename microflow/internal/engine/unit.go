@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/control"
@@ -37,7 +36,7 @@ func unitsOf(m *flow.Microflow) []unit {
 			layout := control.Layout{Microflow: m.Name, Vertex: v.Name, State: shard.State, Reads: []string{shard.In}, Writes: []string{shard.Out}}
 			layout.FirstGroup, layout.EndGroup = shard.Groups()
 			main.Writes, main.Reads = append(main.Writes, shard.In), append(main.Reads, shard.Out)
-			shards = append(shards, unit{m, fmt.Sprintf("%s#%d", v.Name, i), &shard, layout})
+			shards = append(shards, unit{m, flow.ShardName(v.Name, i), &shard, layout})
 		}
 	}
 	return append([]unit{{m, m.Name, nil, main}}, shards...)

@@ -31,7 +31,7 @@ func (l *loader) build(v *Vertex) {
 	}
 	if v.spec == nil {
 		return
-	} else if l.confinement != nil && !l.confinement.checkSettings(v, l.Dir) {
+	} else if l.confinement != nil && !l.confinement.of(v.Name).checkSettings(v, l.Dir) {
 		v.spec = nil
 		return
 	}
@@ -41,10 +41,10 @@ func (l *loader) build(v *Vertex) {
 	v.Definition = v.spec.Build(&operator.Setup{
 		Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Inputs: inputs, ByArrival: v.ByArrival,
 		Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v),
-		Blind: l.confinement != nil && l.confinement.Blind,
+		Blind: l.confinement != nil && l.confinement.of(v.Name).Blind,
 	})
 	if l.confinement != nil {
-		l.confinement.checkDefinition(v)
+		l.confinement.of(v.Name).checkDefinition(v)
 	}
 
 	// A vertex without state may set a key for those after it, from the fields that it makes.

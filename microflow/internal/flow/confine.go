@@ -20,6 +20,15 @@ type Confinement struct {
 	Paths, Variables []string
 	// Blind is for one that is not to run here. Its files and its connectors' variables are not looked at.
 	Blind bool
+	// Elsewhere names the vertices that are not to run here, and so are read as if it were Blind.
+	Elsewhere []string
+}
+
+func (c *Confinement) of(vertex string) *Confinement {
+	if c != nil && slices.Contains(c.Elsewhere, vertex) {
+		return &Confinement{Blind: true}
+	}
+	return c
 }
 
 // ParseConfined reads what Microflow.Stored wrote, with paths relative to dir. It opens no file that is not allowed.
@@ -81,10 +90,14 @@ func (c *Confinement) allowsVariable(name string) bool {
 }
 
 // checkVariables comes before any is read.
-func (c *Confinement) checkVariables(n *settings.Node, local bool) {
+func (c *Confinement) checkVariables(n, vertices *settings.Node, local bool) {
 	local = local || n.Local
 	for _, item := range n.Items {
-		c.checkVariables(item, local)
+		own := c
+		if n == vertices {
+			own = c.of(item.Name)
+		}
+		own.checkVariables(item, vertices, local)
 	}
 	for name, hasDefault := range n.Variables() {
 		switch _, set := os.LookupEnv(name); {

@@ -47,7 +47,7 @@ func load(doc *settings.Document, dir string, specs []operator.Spec, confinement
 		// As in a compose file, x-NAME is a place for YAML anchors.
 		doc.Root.Items = slices.DeleteFunc(doc.Root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
 		if l.markLocalSettings(); confinement != nil {
-			confinement.checkVariables(doc.Root, false)
+			confinement.checkVariables(doc.Root, doc.Root.Get("vertices"), false)
 		}
 		doc.Root.Expand()
 	}

@@ -51,6 +51,9 @@ func (v *Vertex) Spreads() bool {
 	return v.Shards > 1 && (v.Operator == "task" || v.Operator == "call")
 }
 
+// ShardName returns that of a shard's unit.
+func ShardName(vertex string, number int) string { return fmt.Sprintf("%s#%d", vertex, number) }
+
 // Shard is one of the parts of a vertex with parallel.
 type Shard struct {
 	*Vertex
