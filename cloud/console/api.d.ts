@@ -22,6 +22,7 @@ declare namespace API {
 
   interface Microflow {
     name: string;
+    shard_of?: string;
     node?: string;
     site?: string;
     second?: string;
@@ -93,6 +94,7 @@ declare namespace API {
 
   interface Copy {
     microflow: string;
+    shard?: string;
     node: string;
     phase: string;
     started: string;

@@ -6,6 +6,7 @@ import { series } from "./figures.js";
 import { inspector } from "./inspector.js";
 import { layOut } from "./layout.js";
 import { empty, icon, option, panel, tone, withValue } from "./parts.js";
+import { shardList } from "./shards.js";
 import { isLive, set } from "./state.js";
 
 /** @import { Watched } from "./state.js" */
@@ -60,7 +61,7 @@ export function diagramPanel(flow, watched) {
     h("div", { id: "viewport", onkeydown: (event) => step(event, watched), onpointermove: drag },
       h("div", { class: "sheet", style: `width:${Math.floor(layout.width * zoom)}px;height:${Math.floor(layout.height * zoom)}px` },
         h("div", { class: "drawing", style: `transform:scale(${zoom})` }, draw(layout, flow, watched)))),
-    inspector(watched), notices(flow, watched));
+    inspector(watched), shardList(flow), notices(flow, watched));
 }
 
 const vertexButtons = () => [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".vertex"))];
@@ -110,7 +111,7 @@ function drag(event) {
  * @param {API.Microflow} microflow
  * @param {Watched["figures"]} figures
  */
-const isQuiet = ({ name }, figures) => figures.span > 10_000 && figures.latency(series.output(name), 0.5) === undefined;
+const isQuiet = ({ name, shard_of }, figures) => !shard_of && figures.span > 10_000 && figures.latency(series.output(name), 0.5) === undefined;
 
 /**
  * @param {API.Flow} flow

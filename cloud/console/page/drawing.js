@@ -68,10 +68,11 @@ function cardHead(flow, m, { figures }) {
  * @param {Watched} watched
  * @param {boolean} isStop
  */
-function row({ name, operator, role, parallel = 1 }, card, watched, isStop) {
+function row(vertex, card, watched, isStop) {
+  const { name, operator, role, parallel = 1 } = vertex;
   const { figures } = watched;
   const owner = figures.owner(card.name);
-  const { failed, late } = owner?.vertices?.[name] ?? {};
+  const [failed, late] = [figures.total(vertex, "failed"), figures.total(vertex, "late")];
   return h("button", {
     key: name, class: "vertex", "data-vertex": name, style: `padding-left:${card.dots + 11}px`, title: `${name}: ${operator}`,
     tabindex: isStop ? 0 : -1, "aria-pressed": String(name === watched.vertex), onclick: () => set(watched, { vertex: name }),

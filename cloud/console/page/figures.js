@@ -33,7 +33,7 @@ export const series = {
  */
 
 /** @param {API.Copy} copy */
-const identity = (copy) => `${copy.microflow}/${copy.node}/${copy.started}`;
+const identity = (copy) => `${copy.shard ?? copy.microflow}/${copy.node}/${copy.started}`;
 
 /**
  * During a move, or with a standby, there is also a copy that does not have the work.
@@ -77,7 +77,7 @@ export class Figures {
       this.history.add(this.#time, now, [...step.histograms].filter(([name]) => !name.startsWith(series.own(""))));
     }
     this.#copies = new Map(copies?.map((copy) => [identity(copy), copy]));
-    this.#owners = new Map(copies?.filter(owns).map((copy) => [copy.microflow, copy]));
+    this.#owners = new Map(copies?.filter(owns).map((copy) => [copy.shard ?? copy.microflow, copy]));
     this.#time = now;
     this.bounds = bounds_ns;
     this.missing = missing ?? [];
@@ -105,6 +105,15 @@ export class Figures {
   /** @param {string} microflow */
   owner(microflow) {
     return this.#owners.get(microflow);
+  }
+
+  /**
+   * A vertex's count over all its shards, or nothing if no copy of its micro-workflow reports.
+   * @param {API.Vertex} vertex
+   * @param {"late" | "failed"} kind
+   */
+  total({ name, microflow }, kind) {
+    return this.owner(microflow) && [...this.#owners.values()].reduce((sum, copy) => sum + (copy.vertices?.[name]?.[kind] ?? 0), 0);
   }
 
   /**
@@ -145,16 +154,21 @@ function compare(before, after, step) {
   const ms = Date.parse(after.time) - Date.parse(before?.time ?? after.started);
   /** @type {(name: string, earlier?: number, later?: number) => void} */
   const count = (name, earlier = 0, later = 0) => {
-    if (before && owns(before) && owns(after) && ms > 0) step.counts.set(name, { n: Math.max(0, later - earlier), ms });
+    if (!before || !owns(before) || !owns(after) || ms <= 0) return;
+    // The rates of shards add up, though each has its own time.
+    const others = (after.shard && step.counts.get(name)) || { n: 0, ms };
+    step.counts.set(name, { n: Math.max(0, later - earlier) + (others.n * ms) / others.ms, ms });
   };
   /** @type {(name: string, earlier?: API.Histogram, later?: API.Histogram) => void} */
   const time = (name, earlier, later) => {
     const counts = later?.counts?.map((n, i) => Math.max(0, n - (earlier?.counts?.[i] ?? 0)));
     if (counts?.some(Boolean)) step.histograms.set(name, addTo(step.histograms.get(name) ?? [], counts));
   };
-  count(series.entering(after.microflow), before?.in, after.in);
-  count(series.leaving(after.microflow), before?.out, after.out);
-  time(series.output(after.microflow), before?.latency, after.latency);
+  if (!after.shard) {
+    count(series.entering(after.microflow), before?.in, after.in);
+    count(series.leaving(after.microflow), before?.out, after.out);
+    time(series.output(after.microflow), before?.latency, after.latency);
+  }
   for (const [name, later] of Object.entries(after.vertices ?? {})) {
     const earlier = before?.vertices?.[name];
     count(series.in(name), earlier?.in, later.in);

@@ -19,7 +19,6 @@ export function inspector(watched) {
   if (!vertex) return undefined;
   const { name, microflow, role } = vertex;
   const owner = figures.owner(microflow);
-  const counts = owner?.vertices?.[name];
   /** @param {string} of */
   const latencies = (of) => [0.5, 0.99].map((q) => duration(owner && figures.latency(of, q))).join(" / ");
   return h("div", { id: "inspector" },
@@ -31,8 +30,8 @@ export function inspector(watched) {
       fact("Out", role !== "sink" && rate(figures.rate(microflow, series.out(name)))),
       fact("Own time, p50 / p99", latencies(series.own(name))),
       fact("End to end, p50 / p99", role === "sink" && latencies(series.sink(name))),
-      fact("Late", count(counts && (counts.late ?? 0))),
-      fact("Failed", count(counts && (counts.failed ?? 0))),
+      fact("Late", count(figures.total(vertex, "late"))),
+      fact("Failed", count(figures.total(vertex, "failed"))),
       fact(`State of ${microflow}`, bytes(owner && (owner.state_bytes ?? 0))),
       fact("Checkpoint", owner?.checkpoint_age_ns ? `${duration(owner.checkpoint_age_ns)} ago` : undefined)),
     role !== "sink" && h("button", { onclick: () => tailVertex(name) }, "Tail"),

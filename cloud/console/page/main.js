@@ -10,6 +10,7 @@ import { migrationsPanel } from "./migrations.js";
 import { nodesPanel } from "./nodes.js";
 import { chooseFlow, dropStaleFigures, refresh, startPolling } from "./poll.js";
 import { offerToken, signInPage } from "./session.js";
+import { wholes } from "./shards.js";
 import { isLive, onRedraw, redraw, state } from "./state.js";
 import { summary } from "./summary.js";
 import { steerTail, tailPanel } from "./tail.js";
@@ -33,7 +34,7 @@ function page() {
   if (!user) return [signInPage(refresh)];
   const flow = status?.flows.find(({ name }) => name === watched?.name);
   const nodes = status && nodesPanel(status, flow);
-  const looks = ["board", !isLive() && "stale", !user.cluster && "alone", flow?.microflows.length === 1 && "uncut"];
+  const looks = ["board", !isLive() && "stale", !user.cluster && "alone", flow && wholes(flow).length === 1 && "uncut"];
   return [
     h("div", { class: "top" }, header(user), banner()),
     h("main", { key: `flow/${flow?.name}`, class: looks.filter(Boolean).join(" ") },

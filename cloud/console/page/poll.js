@@ -131,10 +131,7 @@ async function pollFailures() {
   if (!watched) return;
   const { figures, fetched, graph } = watched;
   if (!graph || figures.time === undefined || !onScreen("failures") || Math.abs(Date.now() - fetched.time) < 5000) return;
-  const counts = graph.vertices.map(({ name, microflow }) => {
-    const owner = figures.owner(microflow);
-    return [owner?.started, owner?.vertices?.[name]?.failed];
-  }).join();
+  const counts = graph.vertices.map((vertex) => [figures.owner(vertex.microflow)?.started, figures.total(vertex, "failed")]).join();
   if (counts === fetched.failures && !watched.troubles.has("failures")) return;
   Object.assign(fetched, { failures: counts, time: Date.now() });
   watched.failures = (await fetchPart(watched, "failures")) ?? watched.failures;

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { series } from "./figures.js";
 import { count, duration, rate } from "./format.js";
 import { stateLabel } from "./parts.js";
+import { wholes } from "./shards.js";
 import { state } from "./state.js";
 
 /** @import { Watched } from "./state.js" */
@@ -30,7 +31,8 @@ const several = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
  * @param {API.Vertex[]} vertices
  * @param {Watched["figures"]} figures
  */
-function ends({ microflows }, vertices, figures) {
+function ends(flow, vertices, figures) {
+  const microflows = wholes(flow);
   const latency = { timed: series.endToEnd, span: "End to end" };
   if (microflows.length === 1) {
     const [{ name }] = microflows;
@@ -50,7 +52,7 @@ export function summary(flow, { graph, figures }) {
   const vertices = graph?.vertices ?? [];
   const { read, written, timed, span } = ends(flow, vertices, figures);
   /** @param {"late" | "failed"} kind */
-  const counted = (kind) => sum(vertices.map((v) => figures.owner(v.microflow) && (figures.owner(v.microflow)?.vertices?.[v.name]?.[kind] ?? 0)));
+  const counted = (kind) => sum(vertices.map((v) => figures.total(v, kind)));
   const [late, failed] = [counted("late"), counted("failed")];
   const sites = new Set(flow.microflows.map((m) => m.site).filter(Boolean));
   const since = "since each micro-workflow last started or moved";
@@ -58,8 +60,8 @@ export function summary(flow, { graph, figures }) {
     h("div", { class: "title" },
       h("div", {}, h("h1", {}, flow.name), stateLabel(flow.state)),
       h("p", { class: "muted" }, [
-        several(flow.microflows.flatMap((m) => m.vertices).length, "vertex", "vertices"),
-        several(flow.microflows.length, "micro-workflow"),
+        several(wholes(flow).flatMap((m) => m.vertices).length, "vertex", "vertices"),
+        several(wholes(flow).length, "micro-workflow"),
         ...(state.user?.cluster ? [several(sites.size, "site")] : []),
       ].join(" · "))),
     h("dl", {},

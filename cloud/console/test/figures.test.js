@@ -36,6 +36,17 @@ test("quantiles are interpolated within a bucket", () => {
   assert.equal(quantile([], bounds, 0.5), undefined);
 });
 
+test("the shards of a vertex add up, whatever their nodes' clocks", () => {
+  /** @type {(shard: string, time: number, records: number) => API.Copy} */
+  const shard = (name, time, records) => ({ ...copy({ time, records }), shard: name, in: 0, vertices: { v: { in: records, failed: 2 } } });
+  /** @type {(time: number, records: number) => API.Copy} */
+  const rest = (time, records) => ({ ...copy({ time, records }), in: records, vertices: {} });
+  const figures = after([rest(100, 0), shard("v#0", 100, 0), shard("v#1", 100, 0)], [rest(101, 25), shard("v#0", 101, 10), shard("v#1", 102, 30)]);
+  assert.equal(figures.rate("m", series.in("v")), 25);
+  assert.equal(figures.rate("m", series.entering("m")), 25);
+  assert.equal(figures.total({ name: "v", microflow: "m", operator: "task", role: "transform" }, "failed"), 4);
+});
+
 test("what a copy did before the page was opened does not count", () => {
   const first = [copy({ time: 100, records: 5000, counts: [5000] })];
   assert.deepEqual(seen(after(first)), [undefined, undefined]);
