@@ -41,7 +41,7 @@ func collect[T any](ctx context.Context, t *term, node string, request protocol.
 
 // verdictOn takes silence for a refusal.
 func (t *term) verdictOn(ctx context.Context, q cluster.Question, file string) protocol.Verdict {
-	verdicts, err := collect[protocol.Verdict](ctx, t, q.Node, protocol.Request{Check: &protocol.Check{File: file, Dir: q.Dir}})
+	verdicts, err := collect[protocol.Verdict](ctx, t, q.Node, protocol.Request{Check: &protocol.Check{File: file, Dir: q.Dir, Vertex: q.Vertex}})
 	if err != nil || len(verdicts) != 1 {
 		return protocol.Verdict{Refusal: fmt.Sprintf("it could not be asked: %v", err)}
 	}

@@ -50,11 +50,13 @@ const (
 	Unchanged Action = "unchanged"
 )
 
-// Placement says where a micro-workflow is, and why.
+// Placement says where a micro-workflow or a shard is, and why.
 type Placement struct {
 	Name string `json:"name"`
-	Node string `json:"node,omitempty"`
-	Site string `json:"site,omitempty"`
+	// ShardOf names the micro-workflow, if this is a shard that is placed by itself. Its Name is then VERTEX#NUMBER.
+	ShardOf string `json:"shard_of,omitempty"`
+	Node    string `json:"node,omitempty"`
+	Site    string `json:"site,omitempty"`
 	// Second takes over if Node is lost, and keeps a hot copy if Standby is set.
 	Second  string `json:"second,omitempty"`
 	Standby bool   `json:"standby,omitempty"`

@@ -38,7 +38,7 @@ type Flow struct {
 	Microflows []Microflow `json:"microflows"`
 }
 
-// Microflow is one micro-workflow of a Flow.
+// Microflow is one micro-workflow of a Flow, or a shard of the one before it. A shard's In and Out are those of its vertex.
 type Microflow struct {
 	Placement
 	Vertices []string `json:"vertices"`

@@ -20,8 +20,9 @@ func migrateCommand() *cobra.Command {
 		Use:   "migrate FLOW/NAME --to NODE",
 		Short: "Move a running micro-workflow to another node or site",
 		Long: "Asks the node, which may refuse, and then moves the micro-workflow with its state while the flow runs.\n" +
+			"NAME may also be a shard of a task, as VERTEX#NUMBER.\n" +
 			"Ctrl-C only ends the waiting; --cancel calls the move off.",
-		Example: "  microflow migrate factory/detect --to cloud-1",
+		Example: "  microflow migrate factory/detect --to cloud-1\n  microflow migrate primes/search#2 --to cloud-2",
 		Args:    arguments(1, 1),
 	}, func(o operator, args []string) error {
 		flow, name, err := splitName(args[0], "FLOW/NAME")

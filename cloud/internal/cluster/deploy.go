@@ -70,7 +70,7 @@ func (c *Cluster) propose(wish api.Deployment, plan *site.Plan) (*proposal, erro
 		d.change = plan.After(cmp.Or(d.flow.Current, d.before).plan)
 	}
 	for i, m := range plan.Microflows {
-		d.after.Pieces = append(d.after.Pieces, &piece{Name: m.Name, File: hashOf(wish.Files[i]), Microflow: m})
+		d.after.Pieces = append(d.after.Pieces, piecesOf(m, hashOf(wish.Files[i]))...)
 	}
 	for _, name := range names(wish.Pins) {
 		if d.after.piece(name) == nil {
@@ -161,18 +161,18 @@ func (c *Cluster) placeProposal(d *proposal, verdicts Verdicts) (open map[Questi
 			s.Log = n.Log
 		} else {
 			s.Reason = "no node can take it"
-			d.object("no node can take %s: %s", s.Name, c.whyNowhere(s.piece))
 		}
 		if v.Refusal != "" {
 			d.object("%s, to which %s is tied, refused it: %s", s.Node, s.Name, v.Refusal)
 		}
 		for _, q := range c.unasked(s, verdicts, s.Node, s.Second) {
-			open[q] = d.Files[i]
+			open[q] = d.Files[slices.IndexFunc(d.after.wholes(), func(p *piece) bool { return p.File == s.File })]
 		}
 		if second, asked := verdicts[s.question(s.Second)]; asked && c.refusalIn(second, s.piece, s.Second) != "" {
 			s.Second = ""
 		}
 	}
+	c.checkHomeless(d)
 	return open
 }
 

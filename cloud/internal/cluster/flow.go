@@ -41,10 +41,13 @@ type version struct {
 	trip *api.Move
 }
 
-// piece is a micro-workflow.
+// piece is a micro-workflow, or a shard that is placed apart from the rest of one.
 type piece struct {
 	Name string `json:"name"`
 	File string `json:"file"`
+	// Vertex and Shard are as in protocol.Assignment.
+	Vertex string `json:"vertex,omitempty"`
+	Shard  int    `json:"shard,omitempty"`
 	// Log holds its state, also while it has no Node.
 	Log    string `json:"log"`
 	Node   string `json:"node,omitempty"`
@@ -105,7 +108,7 @@ func (v *version) find(wanted func(*piece) bool) *piece {
 }
 
 func (v *version) assignment(p *piece) protocol.Assignment {
-	return protocol.Assignment{Flow: p.Flow, Microflow: p.Name, Generation: v.Generation, File: p.File, Dir: v.Dir}
+	return protocol.Assignment{Flow: p.Flow, Microflow: p.Microflow.Name, Generation: v.Generation, Vertex: p.Vertex, Shard: p.Shard, File: p.File, Dir: v.Dir}
 }
 
 func (p *piece) title() string { return p.Flow + "/" + p.Name }

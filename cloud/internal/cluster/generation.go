@@ -21,7 +21,7 @@ func (c *Cluster) Chores() (chores []Chore) {
 	for _, f := range inOrder(c.flows) {
 		if v := f.Next; v != nil {
 			g := &site.Generation{Plan: v.plan, ID: v.Generation, Revision: v.Revision, Abroad: map[string]string{}, Fresh: v.Fresh, Force: v.Force}
-			for _, p := range v.Pieces {
+			for _, p := range v.wholes() {
 				if p.Log != c.Hub {
 					g.Abroad[p.Name] = p.Log
 				}

@@ -21,7 +21,7 @@ func (c *Cluster) Hosts(flow string) (hosts []Host, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range f.versions()[0].Pieces {
+	for _, p := range f.versions()[0].wholes() {
 		host, err := c.hostOf(f.versions()[0], p)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (c *Cluster) holder(flow, vertex string) (*version, *piece, error) {
 	}
 	var known []string
 	v := f.versions()[0]
-	for _, p := range v.Pieces {
+	for _, p := range v.wholes() {
 		if known = append(known, p.Vertices...); slices.Contains(p.Vertices, vertex) {
 			return v, p, nil
 		}
@@ -75,7 +75,7 @@ func (c *Cluster) holder(flow, vertex string) (*version, *piece, error) {
 	return nil, nil, missing("vertex", vertex, known)
 }
 
-// HostOf returns that of a vertex.
+// HostOf returns that of a vertex's micro-workflow, which merges the output of any shards, and can read their checkpoints.
 func (c *Cluster) HostOf(flow, vertex string) (Host, error) {
 	v, p, err := c.holder(flow, vertex)
 	if err != nil {

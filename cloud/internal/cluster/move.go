@@ -24,6 +24,8 @@ func (c *Cluster) Migrate(by, flowName, name string, wish api.Migration, verdict
 		return nil, missing("node", wish.To, names(c.nodes))
 	case p.Node == to.Name && p.Move == nil, p.Move != nil && p.Move.To == to.Name && p.Move.Undo == "" && !wish.Force:
 		return nil, nil
+	case p.isShard() && to.Log != p.Log:
+		return nil, conflict("%s stays in the log of %s, which %s does not use; migrate %s/%[2]s, and its shards follow", p.title(), p.Microflow.Name, to.Name, p.Flow)
 	case p.Tied && p.Paths == nil:
 		return nil, conflict("%s cannot leave %s, since it listens on that machine or measures it", p.title(), p.Node)
 	case p.Tied:
@@ -38,7 +40,11 @@ func (c *Cluster) Migrate(by, flowName, name string, wish api.Migration, verdict
 	case why != "" && to.Name != p.Node:
 		return nil, conflict("%s cannot move to %s: %s", p.title(), to.Name, why)
 	case c.unasked(s, verdicts, to.Name) != nil:
-		return map[Question]string{s.question(to.Name): c.File(p.File)}, nil
+		open = map[Question]string{}
+		for _, q := range c.unasked(s, verdicts, to.Name) {
+			open[q] = c.File(p.File)
+		}
+		return open, nil
 	case forced && to.Log != p.Log && verdicts[s.question(to.Name)].Filled != nil && !c.nodes[p.Node].answers():
 		return nil, conflict("without its state, %s would replace what its sinks' files have; deploy it with other paths, --pin and --force", p.title())
 	case forced:
@@ -49,9 +55,9 @@ func (c *Cluster) Migrate(by, flowName, name string, wish api.Migration, verdict
 	return nil, nil
 }
 
-// passesHub reports whether a move is from one log to another, neither of which is the hub.
-func (c *Cluster) passesHub(p *piece, to *node) bool {
-	return p.Log != to.Log && p.Log != c.Hub && to.Log != c.Hub
+// needsGeneration reports whether a move is from one log to another, and either neither is the hub, or shards on other nodes must stop with it.
+func (c *Cluster) needsGeneration(p *piece, to *node) bool {
+	return p.Log != to.Log && (p.Log != c.Hub && to.Log != c.Hub || p.Spread != nil)
 }
 
 func (c *Cluster) obstacleToMove(s seat, to *node) error {
@@ -69,7 +75,7 @@ func (c *Cluster) obstacleToMove(s seat, to *node) error {
 		return conflict("%s, and its state cannot be fetched; wait, or to go on without it and perhaps lose records, add --force", c.absence(s.piece))
 	case c.stateOn(s.Node, s).Phase == protocol.Failing:
 		return conflict("%s is failing, and so cannot hand its state over; mend that, or to go on from its checkpoint and perhaps lose records, add --force", s.title())
-	case c.passesHub(s.piece, to):
+	case c.needsGeneration(s.piece, to):
 		if obstacles := c.obstaclesToDrain(s.flow); obstacles != nil {
 			return conflict("%s", obstacles[0])
 		}
@@ -85,7 +91,7 @@ func (c *Cluster) absence(p *piece) string {
 }
 
 func (c *Cluster) startMove(by string, s seat, to *node, reason string, manual bool) {
-	if c.passesHub(s.piece, to) {
+	if c.needsGeneration(s.piece, to) {
 		c.restartOn(by, s, to, reason, false)
 		return
 	}
@@ -106,6 +112,7 @@ func (c *Cluster) restartOn(by string, s seat, to *node, reason string, force bo
 	}
 	next.trip = new(s.trip(&move{To: to.Name, Started: c.now.UTC()}))
 	next.piece(s.Name).arrive(&move{To: to.Name, Log: to.Log, Reason: reason, Manual: by != ""})
+	next.shardsFollow(next.piece(s.Name))
 	c.announce(s.flow, next)
 	c.note(by, s.Flow, s.Name, "goes from %s to %s in a new generation: %s", cmp.Or(s.Node, "no node"), to.Name, reason)
 }

@@ -56,6 +56,9 @@ func (c *Cluster) Connect(by string, offer protocol.Offer) error {
 	case n.Site != offer.Site && len(c.workOn()[n.Name]) > 0:
 		return conflict("%s has work at the site %s; start it with --site %[2]s, or to change its site, drain it first", n.Name, n.Site)
 	}
+	if !slices.Equal(n.Programs, offer.Programs) { // to the work that needs one, it is as if the node had come or gone
+		c.rebalanceAt = c.now.Add(c.Settle)
+	}
 	if n.Offer = offer; !n.connected {
 		n.connected, n.since, n.state = true, c.now, protocol.State{}
 	}

@@ -26,7 +26,7 @@ func (c *Cluster) checkLosses(d *proposal, verdicts Verdicts) {
 	}
 	for _, p := range d.after.Pieces {
 		for _, vertex := range names(p.Paths) {
-			v, asked := verdicts[Question{p.Node, p.File, d.Dir}]
+			v, asked := verdicts[Question{Node: p.Node, File: p.File, Dir: d.Dir}]
 			old := d.holderOf(vertex)
 			if old == nil && slices.Contains(v.Filled, vertex) && !d.DiscardState {
 				d.object("%q would replace what is in %s on %s; move that file away, or add --discard-state", vertex, p.Paths[vertex], p.Node)
@@ -56,6 +56,17 @@ func (c *Cluster) checkRivals(d *proposal) {
 			if file.Sink && path != "" && i >= 0 {
 				d.object("%s writes to %s on %s; give %q another path", writers[path][i].title(), path, writers[path][i].Node, file.Vertex)
 			}
+		}
+	}
+}
+
+// checkHomeless objects once for each micro-workflow, since what keeps out one of its pieces mostly keeps out the next.
+func (c *Cluster) checkHomeless(d *proposal) {
+	told := map[string]bool{}
+	for _, p := range d.after.Pieces {
+		if p.Node == "" && !told[p.Microflow.Name] {
+			told[p.Microflow.Name] = true
+			d.object("no node can take %s: %s", p.Name, c.whyNowhere(p))
 		}
 	}
 }

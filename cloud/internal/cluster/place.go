@@ -29,7 +29,7 @@ func (c *Cluster) workOf(seats []seat, verdicts Verdicts) []placement.Work {
 	for i, s := range seats {
 		w, needs := &work[i], s.Requires
 		*w = placement.Work{
-			Flow: s.Flow, Name: s.Name, Priority: s.Priority, At: s.At, Near: s.Near, Pin: s.Pin,
+			Flow: s.Flow, Name: s.Name, Vertex: s.Vertex, Priority: s.Priority, At: s.At, Near: s.Near, Pin: s.Pin,
 			Labels: needs.Labels, Operators: s.Operators, Programs: needs.Programs, Kafka: s.NeedsKafka, Standby: s.Standby,
 			Log: s.Log, Node: s.Node, Second: s.Second, Tied: s.Tied, Kept: s.Kept || s.flow.Next != nil,
 		}
@@ -65,6 +65,9 @@ func sentences(refused []placement.Refusal) (all []string) {
 
 func (c *Cluster) placementOf(p *piece) api.Placement {
 	placed := api.Placement{Name: p.Name, Node: p.Node, Second: p.Second, Standby: p.Standby, Files: p.Paths, Reason: p.Reason, Refusals: p.Refusals}
+	if p.isShard() {
+		placed.ShardOf = p.Microflow.Name
+	}
 	if n := c.nodes[p.Node]; n != nil {
 		placed.Site = n.Site
 	}

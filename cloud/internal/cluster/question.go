@@ -9,8 +9,8 @@ import (
 	"github.com/microflow/microflow/edge/protocol"
 )
 
-// Question is whether a node would run the micro-workflow with a file's hash, deployed from a directory.
-type Question struct{ Node, File, Dir string }
+// Question is whether a node would run the micro-workflow with a file's hash, deployed from a directory; or with a Vertex, a shard of that.
+type Question struct{ Node, File, Dir, Vertex string }
 
 type verdict struct {
 	protocol.Verdict
@@ -52,7 +52,7 @@ func (c *Cluster) standingVerdicts() Verdicts {
 func (all Verdicts) byFile() map[Question]map[string]protocol.Verdict {
 	sorted := map[Question]map[string]protocol.Verdict{}
 	for q, v := range all {
-		key := Question{File: q.File, Dir: q.Dir}
+		key := Question{File: q.File, Dir: q.Dir, Vertex: q.Vertex}
 		if sorted[key] == nil {
 			sorted[key] = map[string]protocol.Verdict{}
 		}
@@ -61,7 +61,7 @@ func (all Verdicts) byFile() map[Question]map[string]protocol.Verdict {
 	return sorted
 }
 
-func (s seat) question(node string) Question { return Question{node, s.File, s.version.Dir} }
+func (s seat) question(node string) Question { return Question{node, s.File, s.version.Dir, s.Vertex} }
 
 // refusalIn also refuses for a node that could run a piece, but not on the files that this has used so far.
 func (c *Cluster) refusalIn(v protocol.Verdict, p *piece, node string) string {
@@ -88,9 +88,10 @@ func (c *Cluster) lacksFile(v protocol.Verdict, p *piece, vertex, node string) s
 // unasked returns the questions for those of some nodes that can answer and have not.
 func (c *Cluster) unasked(s seat, verdicts Verdicts, nodes ...string) (open []Question) {
 	for _, name := range nodes {
-		q := s.question(name)
-		if _, answered := verdicts[q]; !answered && c.nodes[name].answers() && !slices.Contains(open, q) {
-			open = append(open, q)
+		for _, q := range append(c.questionsForShards(s, c.nodes[name]), s.question(name)) {
+			if _, answered := verdicts[q]; !answered && c.nodes[q.Node].answers() && !slices.Contains(open, q) {
+				open = append(open, q)
+			}
 		}
 	}
 	return open

@@ -47,7 +47,7 @@ func (c *Cluster) place(seats []seat) {
 		open[n.Log] = open[n.Log] || !n.Draining && n.condition != api.Lost
 	}
 	for i, s := range seats {
-		if n := c.nodes[s.Node]; n != nil && n.condition == api.Draining && !open[s.Log] {
+		if n := c.nodes[s.Node]; n != nil && n.condition == api.Draining && !open[s.Log] && !s.isShard() {
 			work[i].Log = "" // it must leave its log to leave the node
 		}
 	}
@@ -58,7 +58,7 @@ func (c *Cluster) place(seats []seat) {
 		fresh := slices.DeleteFunc([]string{choices[i].Node, choices[i].Second}, func(name string) bool { return name == s.Node || name == s.Second })
 		for _, q := range c.unasked(s, verdicts, fresh...) {
 			c.questions[q] = true
-			awaits[i] = awaits[i] || q.Node == choices[i].Node
+			awaits[i] = awaits[i] || q.Node == choices[i].Node || q.Vertex != s.Vertex
 			choices[i].Second = s.Second
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -93,7 +94,7 @@ func (c *Cluster) recall(key string, stored json.RawMessage) error {
 
 func (c *Cluster) readPlan(v *version) (err error) {
 	var texts []string
-	for _, p := range v.Pieces {
+	for _, p := range v.wholes() {
 		if c.files[p.File] == nil {
 			return fmt.Errorf("the file of %s is missing", p.Name)
 		}
@@ -102,8 +103,15 @@ func (c *Cluster) readPlan(v *version) (err error) {
 	if v.plan, err = site.ReadPlan(texts, c.Operators); err != nil {
 		return err
 	}
+	var planned []*piece
+	for _, m := range v.plan.Microflows {
+		planned = append(planned, piecesOf(m, "")...)
+	}
+	if len(planned) != len(v.Pieces) {
+		return errors.New("its shards were placed by another release of microflow; run that one")
+	}
 	for i, p := range v.Pieces {
-		p.Microflow = v.plan.Microflows[i]
+		p.Microflow = planned[i].Microflow
 	}
 	return nil
 }

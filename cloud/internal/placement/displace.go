@@ -62,19 +62,32 @@ func (p *plan) cheapest(j *job, from *pool) (best *node, victims []victim) {
 	return best, victims
 }
 
+func (j *job) outranks(other *job) bool {
+	return other.Priority < j.Priority && !other.Tied && other.moving == nil
+}
+
+// roomFor includes what the job could displace.
+func (n *node) roomFor(j *job) amount {
+	room := n.free()
+	for _, other := range n.jobs {
+		if j.outranks(other) {
+			room = room.plus(other.needs)
+		}
+	}
+	return room
+}
+
 // victims returns who must leave for the job to fit, cheapest first, or nil if that cannot be done.
 func (n *node) victims(j *job) []victim {
 	var rest, taken []victim
-	free := n.free()
-	most := free
-	for _, other := range n.jobs {
-		if other.Priority < j.Priority && !other.Tied && other.moving == nil {
-			rest = append(rest, victim{other, other.node != n})
-			most = most.plus(other.needs)
-		}
-	}
-	if !most.covers(j.needs) {
+	if !n.roomFor(j).covers(j.needs) {
 		return nil
+	}
+	free := n.free()
+	for _, other := range n.jobs {
+		if j.outranks(other) {
+			rest = append(rest, victim{other, other.node != n})
+		}
 	}
 	slices.SortFunc(rest, func(a, b victim) int {
 		return cmp.Or(dearer(a, b), cmp.Compare(a.needs.shareOf(n.capacity), b.needs.shareOf(n.capacity)), b.index-a.index)

@@ -2,6 +2,8 @@
 // It is pure: it has no clock, no I/O and no memory between calls.
 package placement
 
+import "slices"
+
 // Resources are cores and bytes.
 type Resources struct {
 	CPU          float64
@@ -33,9 +35,12 @@ type Node struct {
 	Kafka               bool
 }
 
-// Work is a micro-workflow: what it asks for, and where it is now.
+// Work is a micro-workflow or a shard: what it asks for, and where it is now.
 type Work struct {
 	Flow, Name string
+	// Vertex is set for a shard. Those of one vertex prefer different nodes. In a list, a
+	// micro-workflow's shards come right after it, and they get its Log if they have none.
+	Vertex string
 	// Priority decides who gets scarce room. The higher wins.
 	Priority int
 	// At is the site that it must run at, if any.
@@ -94,8 +99,18 @@ type Refusal struct {
 // another only if evening out those two would, as a whole, lower the higher load by at
 // least that fraction, and then it goes on until no move brings them closer. The caller
 // should start all those moves, since what remains may not be worth a new start.
-// While work is Moving, the nodes of its logs are not rebalanced.
+// While work is Moving, the nodes of its logs are not rebalanced. Shards that share
+// a node go to those that have none of their vertex, whatever the gain.
 func Place(nodes []Node, work []Work, minGain float64) []Choice {
+	for i := 1; i < len(work); i++ {
+		if work[i].Vertex != "" && work[i-1].Vertex == "" && work[i-1].Log == "" {
+			return placeTogether(nodes, work, minGain)
+		}
+	}
+	return place(nodes, work, minGain)
+}
+
+func place(nodes []Node, work []Work, minGain float64) []Choice {
 	p := newPlan(nodes, work)
 	queue := p.queue()
 	for _, j := range queue {
@@ -116,6 +131,9 @@ func Place(nodes []Node, work []Work, minGain float64) []Choice {
 			}
 		}
 		if minGain > 0 && !p.changed {
+			for _, j := range slices.Backward(queue) {
+				p.scatter(j)
+			}
 			p.rebalance(minGain)
 		}
 	}
@@ -153,8 +171,10 @@ func Admit(nodes []Node, work []Work, index int, node string) (refusal string) {
 	if why == "" && !j.holds(n) {
 		why = n.shortage(j.needs)
 	}
-	if why == "" {
-		return ""
+	if why != "" {
+		return node + " " + why
+	} else if shard := j.shardWithoutRoom(p.byLog[n.Log]); shard != nil && n.Log != j.Log {
+		return shard.nowhereBeside(n)
 	}
-	return node + " " + why
+	return ""
 }

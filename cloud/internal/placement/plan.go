@@ -13,6 +13,9 @@ type job struct {
 	needs amount
 	// home is where it was at the start. Only plan.assign changes node and second.
 	home, node, second, moving *node
+	// whole is a shard's micro-workflow, which lists it among its shards.
+	whole  *job
+	shards []*job
 	// cause is why it has to leave its node, and displaced says that this is another job.
 	cause     string
 	displaced bool
@@ -70,9 +73,15 @@ func newPlan(nodes []Node, work []Work) *plan {
 		p.bySite[n.Site] = append(p.bySite[n.Site], n)
 		p.byLog[n.Log] = append(p.byLog[n.Log], n)
 	}
+	var whole *job
 	for i := range work {
 		w, j := &work[i], &p.jobs[i]
 		*j = job{Work: w, index: i, needs: amountOf(w.Needs), home: p.named(w.Node), moving: p.named(w.Moving)}
+		if w.Vertex == "" {
+			whole = j
+		} else {
+			j.whole, whole.shards = whole, append(whole.shards, j)
+		}
 		if j.moving != nil {
 			j.moving.add(j)
 		}

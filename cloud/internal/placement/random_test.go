@@ -51,6 +51,9 @@ func drawCluster(t *rapid.T) (nodes []Node, work []Work) {
 			Operators: pick(t, "operators", nil, []string{"map"}, []string{"map"}, []string{"fft"}),
 			Kafka:     seldom(t, "kafka"), Standby: pick(t, "standby", false, false, true), Log: pick(t, "log", "", "x", "", "y"),
 		}
+		if i > 0 && w.Log != "" && work[i-1].Log != "" { // those with no log yet have a test of their own
+			w.Vertex = pick(t, "vertex", "", "", "a", "a", "b")
+		}
 		if seldom(t, "labels") {
 			w.Labels = map[string]string{"gpu": pick(t, "gpu", "", "t4", "a100")}
 		}

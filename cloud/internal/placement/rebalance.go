@@ -57,16 +57,18 @@ func (p *plan) floors() map[string]float64 {
 	return floors
 }
 
+func (j *job) isMovable() bool { return !j.Tied && !j.Kept && j.Pin == "" && j.moving == nil }
+
 // relieve makes one move off a node: to the least loaded that is worth it, or else to a partner.
 func (p *plan) relieve(n *node, enough float64) bool {
 	var movable []*job
 	var lightest []*node
 	for _, j := range n.jobs {
-		if j.node != n || j.Tied || j.Kept || j.Pin != "" || j.moving != nil {
+		if j.node != n || !j.isMovable() {
 			continue
 		}
 		movable = append(movable, j)
-		to := p.pool(j, scope{}.at(n.Site).on(n.Log)).lightest(j.needs, func(o *node) bool { return !j.holds(o) && !j.refusedBy(o) })
+		to := p.pool(j, scope{}.at(n.Site).on(n.Log)).lightest(j.needs, func(o *node) bool { return !j.holds(o) && !j.refusedBy(o) && !j.crowds(o) })
 		if to != nil && to.load < n.load && !slices.Contains(lightest, to) {
 			lightest = append(lightest, to)
 		}
@@ -95,7 +97,7 @@ func (p *plan) give(n *node, to partner, movable []*job) bool {
 
 // welcome returns the jobs that may go to a node, room apart.
 func welcome(jobs []*job, to *node) []*job {
-	return slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.holds(to) || j.refusedBy(to) || j.barred(to) != "" })
+	return slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.holds(to) || j.refusedBy(to) || j.barred(to) != "" || j.crowds(to) })
 }
 
 // worthEvening tries the moves out on copies of the two accounts.

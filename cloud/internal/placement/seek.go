@@ -36,6 +36,11 @@ func (p *plan) seek(j *job) {
 	for _, s := range p.scopes(j) {
 		from = p.pool(j, s)
 		if n := from.lightest(j.needs, func(n *node) bool { return !j.refusedBy(n) }); n != nil {
+			if apart := j.apart(from); apart != nil && apart != n {
+				refused, _ := p.explain(j, from, false, apart)
+				p.settle(j, apart, "the least loaded node that has no shard of "+j.Vertex, refused)
+				return
+			}
 			refused, able := p.explain(j, from, false, n)
 			p.settle(j, n, j.praise(n, s, from, able), refused)
 			return
