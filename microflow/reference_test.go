@@ -30,6 +30,9 @@ func TestOperatorReference(t *testing.T) {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", setting.Name, cmp.Or(setting.Default, "required"), setting.Doc)
 		}
 		example := spec.Example
+		if example.Before != "" {
+			fmt.Fprintf(&page, "\nAfter these vertices, where `in` is the source:\n\n```yaml\n%s\n```\n", example.Before)
+		}
 		fmt.Fprintf(&page, "\n```yaml\n%s\n```\n", example.Vertex)
 		if example.Input != "" {
 			fmt.Fprintf(&page, "\nInput:\n\n```csv\n%s```\n", example.Input)
@@ -64,7 +67,8 @@ func TestOperatorReference(t *testing.T) {
 func exampleFlow(spec operator.Spec) string {
 	text := "name: example\nvertices:\n  it:\n    " + strings.ReplaceAll(spec.Example.Vertex, "\n", "\n    ") + "\n"
 	if spec.Role != operator.RoleSource {
-		text += "    from: in\n  in:\n    read_file:\n      path: in.csv\n"
+		text += "  " + cmp.Or(strings.ReplaceAll(spec.Example.Before, "\n", "\n  "), "  from: in")
+		text += "\n  in:\n    read_file:\n      path: in.csv\n"
 		if strings.HasPrefix(spec.Example.Input, "time,") {
 			text += "      time: time\n      lateness: " + cmp.Or(spec.Example.Lateness, "0s") + "\n"
 		}

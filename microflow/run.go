@@ -82,7 +82,7 @@ type Report = engine.Report
 // which names the input that a merge waits for.
 type Stats = engine.Stats
 
-// Rejection reports an errors or late output that had records and no reader.
+// Rejection reports an output such as errors or late that had records and no reader.
 // Its fields are Output, Count, First (the first cause), and the Path of the
 // file that has the first Kept of them.
 type Rejection = engine.Rejection

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,9 +16,9 @@ import (
 // maxRejectBytes bounds the file of one output.
 const maxRejectBytes = 16 << 20
 
-// Rejection reports an errors or late output that had records and no reader.
+// Rejection reports an output such as errors or late that had records and no reader.
 type Rejection struct {
-	// Output is VERTEX.errors or VERTEX.late, or for what a sink's destination would not take, VERTEX.refused.
+	// Output is VERTEX.OUTPUT, or for what a sink's destination would not take, VERTEX.refused.
 	Output string
 	// Count is the number of records, of which the first Kept are in the file at Path.
 	Count, Kept int64
@@ -26,11 +27,17 @@ type Rejection struct {
 	First string
 }
 
+// isRejected reports whether an output's records go to a file if nothing reads them.
+func isRejected(o operator.Output) bool {
+	return o.Name == operator.Errors || o.Name == operator.Late || o.Cause != ""
+}
+
 // rejects keeps the records of such an output in a bounded file, made when first needed.
 type rejects struct {
 	Rejection
 	vertex *vertex
-	output string
+	// cause is that of the output, if it has one.
+	output, cause string
 
 	file   *os.File
 	buffer []byte
@@ -80,6 +87,10 @@ func (j *rejects) receive(r *record.Record) {
 		cause := fmt.Errorf("its time, %s, is too far behind the watermark, which was at %s; raise the source's lateness, or if it is live and sends in bursts, its idle",
 			record.FormatTime(r.Time, time.UTC), record.FormatTime(r.Root.At, time.UTC))
 		failure := record.Failure(j.vertex.Name, cause, &r.Root, string(r.AppendJSON(nil)))
+		r = &failure
+	}
+	if j.cause != "" {
+		failure := record.Failure(j.vertex.Name, errors.New(j.cause), &r.Root, string(r.AppendJSON(nil)))
 		r = &failure
 	}
 	if j.Count == 1 {

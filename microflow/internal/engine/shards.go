@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
-	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -41,16 +40,15 @@ func (w wiring) wireShard() {
 	out.internal, f.internal = true, true
 	f.out.add(v)
 	for i, output := range v.Outputs {
-		if w.isRead(flow.Ref{Vertex: v.Name, Output: output.Name}) {
+		if isRejected(output) || w.isRead(flow.Ref{Vertex: v.Name, Output: output.Name}) {
 			v.outlets[i].add(&tagger{producer: out, output: uint16(i)})
 		}
 	}
 }
 
-// isRead reports whether anything takes the records of an output, if only a file of rejected ones.
+// isRead reports whether anything takes the records of an output.
 func (w wiring) isRead(ref flow.Ref) bool {
-	return ref.Output == operator.Errors || ref.Output == operator.Late ||
-		slices.ContainsFunc(w.Writes, func(t *flow.Topic) bool { return t.From == ref }) ||
+	return slices.ContainsFunc(w.Writes, func(t *flow.Topic) bool { return t.From == ref }) ||
 		slices.ContainsFunc(w.Vertices, func(v *flow.Vertex) bool { return slices.Contains(v.From, ref) })
 }
 

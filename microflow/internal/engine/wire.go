@@ -1,9 +1,10 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
-	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
 )
@@ -59,9 +60,10 @@ func (w wiring) wireMicroflow() {
 		w.outlets[topic.From].add(w.produce(topic.Name, w.vertices[topic.From.Vertex].KeyOf(topic.From.Output), topic.Marks))
 	}
 	for _, definition := range w.Vertices {
-		for _, name := range []string{operator.Errors, operator.Late} {
-			if out := w.outlets[flow.Ref{Vertex: definition.Name, Output: name}]; out != nil && len(out.receivers) == 0 {
-				file := newRejects(w.vertices[definition.Name], name)
+		for _, output := range slices.Backward(definition.Outputs) {
+			if out := w.outlets[flow.Ref{Vertex: definition.Name, Output: output.Name}]; isRejected(output) && len(out.receivers) == 0 {
+				file := newRejects(w.vertices[definition.Name], output.Name)
+				file.cause = output.Cause
 				w.unread = append(w.unread, file)
 				out.add(file)
 			}

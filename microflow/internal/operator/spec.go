@@ -54,6 +54,8 @@ type Setting struct {
 type Example struct {
 	// Vertex is the vertex's YAML, without its from.
 	Vertex string
+	// Before has vertices that stand between the source, in, and this one, which then has its own from.
+	Before string
 	// Input is the file in.csv. A processor or sink is fed its rows, with the column time as event time.
 	Input string
 	// Lateness is that of its source, and Table the file table.csv.
@@ -113,6 +115,8 @@ type Output struct {
 	Schema schema.Schema
 	// Optional says that it is normal for nothing to read it.
 	Optional bool
+	// Cause, if set, says what is amiss with its records. If nothing reads them, they are rejected with it.
+	Cause string
 }
 
 // MainOutput returns the outputs of an operator that has only one.
