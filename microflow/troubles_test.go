@@ -23,6 +23,9 @@ var everyOperator = map[string][]string{
 	"select":    {"select: [id, v]"},
 	"switch":    {"switch: {x: t < 0}"},
 	"unpivot":   {"unpivot: {fields: [id, v]}"},
+	"split":     {"split: '[id, v]'", "split: 1..2"},
+	"gather":    {"gather: {into: all}", "gather: {same: id, fields: {s: sum(v)}}"},
+	"join":      {"join: {same: id}", "key: id, join: {within: 1s}"},
 	"lookup":    {"lookup: {path: table.csv, on: id}"},
 	"sort":      {"sort: {}"},
 	"dedupe":    {"dedupe: {fields: [id]}", "dedupe: {}"},
@@ -51,11 +54,13 @@ func throughEveryOperator(t *testing.T, name, input string, check func(vertex, o
 		}
 		for _, vertex := range everyOperator[spec.Name] {
 			from := cmp.Or(map[string]string{"switch": "it.else", "anomaly": "it, it.normal", "correlate": "it, it.timeout"}[spec.Name], "it")
+			inputs := cmp.Or(map[string]string{"join": "in, twin"}[spec.Name], "in")
 			f, err := load(t, nil, "flow.yaml", fmt.Sprintf(`name: f
 vertices:
   in: {read_file: {path: %s, time: t, time_format: s}}
-  it: {from: in, %s}
-  out: {from: [%s], key: [], write_file: {path: "-"}}`, name, vertex, from), name, input, "table.csv", "id,name\n9007199254740993,odd\n9007199254740992,even\n")
+  twin: {from: in, filter: 'true'}
+  it: {from: [%s], %s}
+  out: {from: [%s], key: [], write_file: {path: "-"}}`, name, inputs, vertex, from), name, input, "table.csv", "id,name\n9007199254740993,odd\n9007199254740992,even\n")
 			must(t, err)
 			out, _ := run(t, f, false)
 			if cut, _ := run(t, f, true); cut != out {

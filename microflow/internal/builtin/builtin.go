@@ -17,7 +17,7 @@ import (
 // Specs returns the operators of this package.
 func Specs() []operator.Spec {
 	return []operator.Spec{
-		filterSpec, mapSpec, selectSpec, switchSpec, unpivotSpec, lookupSpec,
+		filterSpec, mapSpec, selectSpec, switchSpec, unpivotSpec, lookupSpec, splitSpec, gatherSpec, joinSpec,
 		sortSpec, dedupeSpec, deadbandSpec, resampleSpec, windowSpec, rollingSpec, trendSpec,
 		changeSpec, thresholdSpec, silenceSpec, correlateSpec, anomalySpec, pcaSpec, clusterSpec, unspecifiedSpec,
 	}

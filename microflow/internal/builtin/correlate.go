@@ -83,9 +83,7 @@ func buildCorrelate(s *operator.Setup) operator.Definition {
 // several only where times and the watermark differ: with lateness, or a wrong clock.
 type causes struct {
 	btree.Map[int64, *cause]
-	// timer is the one that counts, if armed is set. A busy key does not set one for each cause.
-	armed bool
-	timer int64
+	reminder
 }
 
 type cause struct {
@@ -95,8 +93,7 @@ type cause struct {
 }
 
 func (w *causes) code(c *operator.Coder) {
-	c.Bool("armed", &w.armed)
-	c.Int("timer", &w.timer)
+	w.reminder.code(c)
 	all := w.Values()
 	operator.List(c, "causes", &all, func(one **cause) {
 		if c.IsReading() {
@@ -118,13 +115,6 @@ func (w *causes) latest(low, high int64) (found *cause) {
 		return false
 	})
 	return found
-}
-
-func (w *causes) arm(c operator.Context, at int64) {
-	if !w.armed || at < w.timer {
-		w.armed, w.timer = true, at
-		c.SetTimer(at)
-	}
 }
 
 type correlate struct {

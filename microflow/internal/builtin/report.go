@@ -30,6 +30,13 @@ type aggregate struct {
 	share           float64
 }
 
+func (a aggregate) of(t *tally) record.Value {
+	if a.argument < 0 {
+		return record.Int(t.records)
+	}
+	return t.summaries[a.argument].result(a.function, a.share)
+}
+
 func checkWindowReport(s *operator.Setup) (*report, schema.Schema) {
 	fields := s.Settings.Require("fields", "\n  n: count()")
 	r := &report{opening: resultNames(s, "window_start", "window_end")}
@@ -181,7 +188,7 @@ func (p *reporter) warnOnce(c operator.Context, argument int, message string) {
 	}
 }
 
-func (p *reporter) emit(c operator.Context, t *tally, start, end record.Value, at int64) {
+func (p *reporter) warnOfNulls(c operator.Context, t *tally) {
 	for i, had := range p.hadValue {
 		// The summary may be from a checkpoint, and so show values that this run has not seen.
 		s := &t.summaries[i]
@@ -189,16 +196,16 @@ func (p *reporter) emit(c operator.Context, t *tally, start, end record.Value, a
 			p.warnOnce(c, i, "has been missing or null in every record so far; check its spelling")
 		}
 	}
+}
+
+func (p *reporter) emit(c operator.Context, t *tally, start, end record.Value, at int64) {
+	p.warnOfNulls(c, t)
 	p.out.Time = at
 	p.out.Values = append(record.AppendKeyValues(p.out.Values[:0], string(c.Key())), start, end)
 	p.work.CopyFields(&p.out)
 	p.work.Shape = p.workShape
 	for _, a := range p.aggregates {
-		v := record.Int(t.records)
-		if a.argument >= 0 {
-			v = t.summaries[a.argument].result(a.function, a.share)
-		}
-		p.work.Values = append(p.work.Values, v)
+		p.work.Values = append(p.work.Values, a.of(t))
 	}
 	for _, step := range p.steps {
 		v, err := step.value.EvalOrNull(&p.work)

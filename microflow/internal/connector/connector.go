@@ -6,7 +6,7 @@ import "github.com/microflow/microflow/microflow/internal/operator"
 // Specs returns the operators of this package.
 func Specs() []operator.Spec {
 	return []operator.Spec{
-		readFileSpec, readMQTTSpec, readHTTPSpec, readKafkaSpec, readHostSpec, simulateSpec,
+		readFileSpec, readMQTTSpec, readHTTPSpec, readKafkaSpec, readHostSpec, simulateSpec, countSpec,
 		writeFileSpec, writeMQTTSpec, writeHTTPSpec, writeKafkaSpec, writeSQLSpec,
 	}
 }

@@ -45,6 +45,7 @@ func TestAnyCutWritesTheUncutBytes(t *testing.T) {
 		"window", "map", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors", "generated files",
 		"shards", "crashed", "power cut", "stopped", "spilled state", "edited", "arrival merge",
 		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "correlate", "trend", "sessions", "count windows", "expire",
+		"split", "gather", "join by reading", "join by time",
 	}) {
 		if seen[feature] == 0 {
 			t.Errorf("no flow had %s", feature)

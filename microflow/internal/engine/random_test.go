@@ -122,7 +122,8 @@ func (f *randomFlow) addVertex(name string) {
 	head := fmt.Sprintf("from: [%s]\nkey: %s\n", strings.Join(from, ", "), key)
 	outputs := []string{name}
 	operator := f.choose("operator", "window", "map", "window", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors",
-		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "correlate", "trend", "window", "map")
+		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "correlate", "trend", "window", "map",
+		"split", "gather", "join by reading", "join by time")
 	if slices.Contains([]string{"change", "anomaly", "cluster", "deadband", "threshold", "silence", "pca"}, operator) && f.number("expire", 0, 2) == 2 {
 		head, f.features["expire"] = head+"expire: 3s\n", true
 	}
@@ -163,6 +164,13 @@ func (f *randomFlow) addVertex(name string) {
 	case "trend":
 		f.add(name+"-line", "%strend: {field: v, size: %s}", head, f.choose("size", "3s", "1m"))
 		f.add(name, "from: [%s-line, %[1]s-line.late]\nmap: {v: '%s ?? v'}", name, f.choose("result", "fitted", "slope", "growth"))
+	case "split":
+		f.add(name+"-parts", "%ssplit: {over: '%s', as: j, keep: [k, v]}", head, f.choose("list", "1..j", "[j, 0, j]", "v > 3 ? 0..4 : v"))
+		f.add(name, "from: [%s-parts, %[1]s-parts.empty]\nselect: [k, j, v]", name)
+	case "gather":
+		f.addGather(name, head)
+	case "join by reading", "join by time":
+		f.addJoin(name, head, key, operator == "join by time")
 	case "lookup":
 		f.files["table.csv"] = "j,v\n0,7.5\n1,9007199254740993\n"
 		f.add(name, "%slookup: {path: table.csv, on: j}", head)
@@ -195,6 +203,34 @@ func (f *randomFlow) addVertex(name string) {
 	for _, output := range outputs {
 		f.streams, f.windowed[output] = append(f.streams, output), f.windowed[name]
 	}
+}
+
+func (f *randomFlow) addGather(name, head string) {
+	if f.number("split first", 0, 1) == 1 {
+		f.add(name+"-parts", "%ssplit: {over: 0..4, keep: [k, v], as: j}", head)
+		f.add(name+"-some", "from: %s-parts\nfilter: v > j", name)
+		head = "from: " + name + "-some\n"
+	}
+	f.add(name+"-all", "%sgather: {%s, into: all, %s, fields: {v: %s(v)}}", head, f.choose("groups", "keep: [k, j]", "same: k, keep: j", "same: [j, k]"),
+		f.choose("items", "value: v", "expect: 'j + 1'", "value: 1 / j"), f.choose("aggregate", "sum", "median", "last"))
+	f.add(name, "from: %s-all\nmap: {j: len(all) %% 3}", name)
+}
+
+// addJoin joins two branches of a fork, and perhaps any other stream.
+func (f *randomFlow) addJoin(name, head, key string, byTime bool) {
+	f.add(name+"-a", "%sfilter: v != 1", head)
+	f.add(name+"-b", "%sfilter: %s", head, f.choose("condition", "v > 3", "true"))
+	from, as, settings := name+"-a, "+name+"-b", "a, b", f.choose("same", "", "same: j, ")+"need: "+f.choose("need", "all", "any", "2")
+	outputs := name + "-join, " + name + "-join.incomplete"
+	if byTime {
+		settings, outputs = settings+", within: "+f.choose("within", "2s", "500ms", "20s"), name+"-join, "+name+"-join.timeout"
+		if f.number("third input", 0, 1) == 1 {
+			from, as = from+", "+f.choose("stream", f.streams...), as+", c"
+		}
+	}
+	f.add(name+"-join", "from: [%s]\nkey: %s\njoin: {as: [%s], %s}", from, key, as, settings)
+	f.add(name+"-both", "from: [%s]\nmap: {k: 'a?.k ?? \"c\"', j: 'b?.j ?? 0', v: 'b?.v ?? a?.v'}", f.choose("outputs", outputs, name+"-join"))
+	f.add(name, "from: %s-both\nfilter: 'true'", name)
 }
 
 func (f *randomFlow) window(key string) string {

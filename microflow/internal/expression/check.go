@@ -107,6 +107,8 @@ func (c *review) checkNode(node ast.Node) {
 		return
 	}
 	switch n := node.(type) {
+	case *ast.MemberNode:
+		c.checkMember(n)
 	case *ast.BinaryNode:
 		c.checkOperands(n)
 	case *ast.UnaryNode:
@@ -159,6 +161,23 @@ func (c *review) checkField(name string) {
 		}
 	case comparedWord(c.setting.Text, name):
 		c.fail(replaceToken(c.setting.Text, name, quote(name)), "%s; if you mean the text, quote it", c.in.Unheard(name))
+	default:
+		c.fail("", "%s", c.in.Unheard(name))
+	}
+}
+
+// checkMember knows the members of only some objects, such as those that a join makes.
+func (c *review) checkMember(n *ast.MemberNode) {
+	outer, isField := c.tree.fields[n.Node]
+	inner, isName := n.Property.(*ast.StringNode)
+	if !isField || !isName || n.Method || !c.in.HasMembers(outer) {
+		return
+	}
+	name := outer + "." + inner.Value
+	switch _, found := c.in.Type(name); {
+	case found:
+	case c.tree.optional[n.String()] || c.tree.chained[n]:
+		c.setting.Warnf("%s: %s", c.setting.Name, c.in.Unheard(name))
 	default:
 		c.fail("", "%s", c.in.Unheard(name))
 	}

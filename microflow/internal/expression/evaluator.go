@@ -27,6 +27,9 @@ type Expression struct {
 	field string
 }
 
+// Field returns the field that the expression names, if that is all it does.
+func (e *Expression) Field() string { return e.field }
+
 // Evaluator computes an Expression. It is not safe for concurrent use.
 type Evaluator struct {
 	source  string

@@ -103,6 +103,7 @@ func (l *loader) readFlow(root *settings.Node) {
 	l.inheritSites()
 	l.findMarkNeeds()
 	l.findPeers()
+	l.checkJoins()
 	l.warnOfLooseEnds()
 	l.warnOfEchoes()
 	if given := root.Get("subflows"); given.Exists() {

@@ -11,11 +11,11 @@ import (
 )
 
 // Sampled returns a definition of a source that can be read with no effect on anything, or reports that there is none.
-// That is its own if it simulates or reads files. If a file is given, it reads that instead, and keeps time as it does.
+// That is its own if it simulates, counts or reads files. If a file is given, it reads that instead, and keeps time as it does.
 func (v *Vertex) Sampled(file string) (_ operator.Definition, ok bool, err error) {
 	keeps := []string{"time", "lateness", "max_jump", "timezone", "time_format", "types"}
 	switch {
-	case file == "" && !v.Live && (v.Operator == "simulate" || v.Operator == "read_file"):
+	case file == "" && !v.Live && (v.Operator == "simulate" || v.Operator == "count" || v.Operator == "read_file"):
 		return v.Definition, true, nil
 	case file == "" && v.Operator == "read_file" && v.settings.Get("follow").Bool(false):
 		file = v.Path

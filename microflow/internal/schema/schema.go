@@ -43,6 +43,8 @@ func TypeOf(v record.Value) Type {
 type Field struct {
 	Name string
 	Type Type
+	// Members is set if it is known to hold an object of that schema, or null.
+	Members *Schema
 }
 
 // Schema is immutable. The zero Schema knows nothing, and so objects to nothing.
@@ -66,11 +68,30 @@ func (s Schema) Type(name string) (Type, bool) {
 	if i := s.index(name); i >= 0 {
 		return s.Fields[i].Type, true
 	}
+	if members, rest := s.object(name); members != nil {
+		return members.Type(rest)
+	}
 	if dot := strings.LastIndexByte(name, '.'); dot > 0 { // perhaps a member of an object
 		t, found := s.Type(name[:dot])
 		return Any, found && t == Any || !s.Known
 	}
 	return Any, !s.Known
+}
+
+// HasMembers reports whether the members of a field are known.
+func (s Schema) HasMembers(name string) bool {
+	i := s.index(name)
+	return i >= 0 && s.Fields[i].Members != nil
+}
+
+// object returns, for a name such as left.x, what is known of the members of left, and x.
+func (s Schema) object(name string) (*Schema, string) {
+	if outer, rest, inside := strings.Cut(name, "."); inside {
+		if i := s.index(outer); i >= 0 {
+			return s.Fields[i].Members, rest
+		}
+	}
+	return nil, ""
 }
 
 func (s Schema) index(name string) int {
@@ -87,18 +108,25 @@ func (s Schema) Names() []string {
 }
 
 // With returns the schema with a field set.
-func (s Schema) With(name string, t Type) Schema {
-	if name == s.TimeField {
+func (s Schema) With(name string, t Type) Schema { return s.with(Field{Name: name, Type: t}) }
+
+// WithObject is With for a field that holds an object.
+func (s Schema) WithObject(name string, members Schema) Schema {
+	return s.with(Field{Name: name, Members: &members})
+}
+
+func (s Schema) with(field Field) Schema {
+	if field.Name == s.TimeField {
 		s.TimeField = ""
 	}
-	switch i := s.index(name); {
+	switch i := s.index(field.Name); {
 	case i >= 0:
 		s.Fields = slices.Clone(s.Fields)
-		s.Fields[i].Type = t
+		s.Fields[i] = field
 	case len(s.Fields) >= maxFields:
 		return s.Unknown()
 	default:
-		s.Fields = append(slices.Clip(s.Fields), Field{name, t})
+		s.Fields = append(slices.Clip(s.Fields), field)
 	}
 	return s
 }
@@ -114,7 +142,7 @@ func (s Schema) Only(names ...string) Schema {
 	}
 	for _, name := range names {
 		t, _ := s.Type(name)
-		only.Fields = append(only.Fields, Field{name, t})
+		only.Fields = append(only.Fields, Field{Name: name, Type: t})
 	}
 	return only
 }
@@ -133,7 +161,7 @@ func (s Schema) Merge(other Schema) Schema {
 	for _, field := range other.Fields {
 		if i := s.index(field.Name); i < 0 {
 			s = s.With(field.Name, field.Type)
-		} else if s.Fields[i].Type != field.Type {
+		} else if s.Fields[i] != field {
 			s = s.With(field.Name, Any)
 		}
 	}
@@ -142,6 +170,9 @@ func (s Schema) Merge(other Schema) Schema {
 
 // Unheard returns the cause and remedy for a field that the schema lacks.
 func (s Schema) Unheard(name string) string {
+	if members, rest := s.object(name); members != nil {
+		return fmt.Sprintf("in %s %s", strings.TrimSuffix(name, "."+rest), members.Unheard(rest))
+	}
 	names := s.Names()
 	message := fmt.Sprintf("there is no field %q; %s", name, spelling.Hint(name, names))
 	if _, near := spelling.Nearest(name, names); !near && s.Note != "" {
