@@ -1,4 +1,4 @@
-// Package profile runs a flow on a sample, with its sinks disconnected, and measures each vertex.
+// Package profile runs a flow on a sample, with its sinks disconnected, to measure each vertex or to keep its results.
 // It wraps the operators, so the engine runs as it always does.
 package profile
 
@@ -28,6 +28,8 @@ type Sample struct {
 	Limit   time.Duration
 }
 
+func (s Sample) records() int64 { return cmp.Or(s.Records, 100_000) }
+
 // Run goes through the sample twice. The records are the same, so whatever is slow only once was the machine's doing.
 func Run(ctx context.Context, whole *flow.Microflow, sample Sample) (*observe.Profile, error) {
 	sources, err := sampledSources(whole, sample.Files)
@@ -38,7 +40,7 @@ func Run(ctx context.Context, whole *flow.Microflow, sample Sample) (*observe.Pr
 	first, second := newTrial(whole), newTrial(whole)
 	for _, v := range whole.Vertices {
 		first.watches[v.Name].states = map[string]any{}
-		first.wrap(v, sources[v.Name], cmp.Or(sample.Records, 100_000), until)
+		first.wrap(v, sources[v.Name], sample.records(), until)
 		first.addProbes(v)
 	}
 	if err := first.run(ctx); err != nil {
@@ -134,14 +136,19 @@ func (t *trial) addProbes(v *flow.Vertex) {
 	for _, output := range v.Outputs {
 		ref, p := flow.Ref{Vertex: v.Name, Output: output.Name}, newProbe(v, output.Name)
 		t.probes[ref.String()] = p
-		t.copy.Vertices = append(t.copy.Vertices, &flow.Vertex{
-			Name: "probe of " + ref.String(), Role: operator.RoleSink, From: []flow.Ref{ref}, Shards: 1,
-			Definition: operator.Definition{
-				Outputs:  []operator.Output{{Name: operator.Errors}},
-				OpenSink: func(context.Context, operator.Environment) (operator.Sink, error) { return p, nil },
-			},
-		})
+		t.attach(ref, p)
 	}
+}
+
+// attach adds a sink that reads one output.
+func (t *trial) attach(ref flow.Ref, sink operator.Sink) {
+	t.copy.Vertices = append(t.copy.Vertices, &flow.Vertex{
+		Name: "probe of " + ref.String(), Role: operator.RoleSink, From: []flow.Ref{ref}, Shards: 1,
+		Definition: operator.Definition{
+			Outputs:  []operator.Output{{Name: operator.Errors}},
+			OpenSink: func(context.Context, operator.Environment) (operator.Sink, error) { return sink, nil },
+		},
+	})
 }
 
 func (t *trial) run(ctx context.Context) error {
