@@ -30,13 +30,14 @@ const (
 // failure marks an error met while doing the work. Any other is wrong usage or an invalid flow.
 type failure struct{ error }
 
-func main() {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "microflow",
 		Short: "Stream processing across a plant and a cloud",
 		Long: "microflow cuts one flow into micro-workflows joined by topics, and runs them.\n" +
 			"However it is cut, the results are those of the uncut flow.",
-		SilenceErrors: true, SilenceUsage: true,
+		Example: "  microflow init pump\n  microflow run pump/flow.yaml\n  microflow demo",
+		Version: thisBuild().String(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
@@ -48,12 +49,19 @@ func main() {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Flows:", checkCommand(), importCommand(), profileCommand(), refactorCommand(), packageCommand(), runCommand(), replicateCommand(), stateCommand(), healthCommand())
+	group("Write a flow:", initCommand(), checkCommand(), testCommand(), importCommand(), schemaCommand())
+	group("Cut and run it:", profileCommand(), refactorCommand(), packageCommand(), runCommand(), replicateCommand(), stateCommand(), healthCommand())
 	group("Run a cluster:", demoCommand(), coordinatorCommand(), nodeCommand(), tokenCommand())
 	group("Operate a cluster:", deployCommand(), statusCommand(), migrateCommand(), drainCommand(), logsCommand(), tailCommand(), removeCommand())
+	root.AddCommand(versionCommand())
+	addCompletion(root)
+	shareExamples(root)
+	return root
+}
 
+func main() {
 	var problems microflow.Problems
-	switch err := root.Execute(); {
+	switch err := rootCommand().Execute(); {
 	case err == nil:
 	case errors.As(err, &problems):
 		printProblems(problems)

@@ -36,7 +36,8 @@ func stateCommand() *cobra.Command {
 			"  microflow state list flow.yaml --data-dir data\n" +
 			"  microflow state show flow.yaml minutes P1 --brokers 127.0.0.1:9092\n" +
 			"  microflow state export flow.yaml backup.jsonl --data-dir data\n" +
-			"  microflow state import flow.yaml backup.jsonl --brokers 127.0.0.1:9092",
+			"  microflow state import flow.yaml backup.jsonl --brokers 127.0.0.1:9092\n" +
+			"  microflow state remove flow.yaml --data-dir data",
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("state takes list, show, export, import or remove, and then the flow's file; see microflow state --help")
 		},

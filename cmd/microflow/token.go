@@ -16,7 +16,7 @@ func tokenCommand() *cobra.Command {
 		Short: "Make, list or revoke tokens",
 		Long:  "Manages the tokens of people and nodes. It needs the token that the coordinator was started with.",
 		Example: "  microflow token create gateway --role node > gateway.token\n" +
-			"  microflow token create night-shift --role read-only\n  microflow token revoke gateway",
+			"  microflow token create night-shift --role read-only\n  microflow token list\n  microflow token revoke gateway",
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("token takes create, list or revoke; see microflow token --help")
 		},

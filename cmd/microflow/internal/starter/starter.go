@@ -1,0 +1,69 @@
+// Package starter drafts a first flow for a data file. It reads the file by running flows on it,
+// so that it sees the records and times that the draft will.
+package starter
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// SchemaFile lies beside a flow, and SchemaLine leads yaml-language-server to it.
+const (
+	SchemaFile = "flow.schema.json"
+	SchemaLine = "# yaml-language-server: $schema=" + SchemaFile
+)
+
+// SampleFile is the name of Sample.
+const SampleFile = "pump.csv"
+
+// Sample is made-up data, for someone who has none at hand.
+//
+//go:embed pump.csv
+var Sample string
+
+// Draft is the text of a flow file, and a sentence on the fields that it uses.
+type Draft struct{ Flow, Findings string }
+
+// For drafts a flow that is to lie in dir. Each of the settings is NAME=VALUE, for its read_file.
+func For(ctx context.Context, file, dir string, settings []string) (*Draft, error) {
+	if info, err := os.Stat(file); err != nil {
+		return nil, fmt.Errorf("--from: %w; give the path of a CSV or JSON file", err)
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("--from: %s is a directory or a pipe; name one CSV or JSON file", file)
+	}
+	s, err := newSource(pathFrom(dir, file), dir, settings)
+	if err != nil {
+		return nil, err
+	}
+	found, err := survey(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return &Draft{found.flow(nameOf(file), s), found.String()}, nil
+}
+
+// pathFrom leaves a path absolute only if it was given so, and leads out of dir.
+func pathFrom(dir, file string) string {
+	absoluteDir, _ := filepath.Abs(dir) // without a working directory, Rel fails too
+	absolute, _ := filepath.Abs(file)
+	relative, err := filepath.Rel(absoluteDir, absolute)
+	if err != nil || filepath.IsAbs(file) && !filepath.IsLocal(relative) || relative == "-" {
+		return absolute
+	}
+	return filepath.ToSlash(relative)
+}
+
+var notForNames = regexp.MustCompile(`[^a-z0-9_]+`)
+
+func nameOf(file string) string {
+	stem, _, _ := strings.Cut(strings.ToLower(filepath.Base(file)), ".")
+	if name := strings.Trim(fmt.Sprintf("%.40s", notForNames.ReplaceAllString(stem, "-")), "-"); name != "" {
+		return name
+	}
+	return "my-flow"
+}

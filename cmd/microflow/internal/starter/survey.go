@@ -1,0 +1,158 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+	"gopkg.in/yaml.v3"
+)
+
+// readingsInWindow is about how many a draft's window is to hold, at least.
+const readingsInWindow = 5
+
+// findings is what a draft makes of a file.
+type findings struct {
+	time    []string
+	key     *column
+	numbers []*column
+	// size is that of a window, if there is a time.
+	size string
+}
+
+// survey also gives the source the settings that it finds.
+func survey(ctx context.Context, s *source) (*findings, error) {
+	const howToSet = "\n    init takes a setting as --set NAME=VALUE"
+	records, err := s.records(ctx)
+	if list := wrappedList(records); list != "" && s.get("records") == nil {
+		s.set("records", text(list))
+		records, err = s.records(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w"+howToSet, err)
+	}
+	columns := columnsOf(records)
+	f := &findings{time: chooseTime(s, columns)}
+	var times []time.Time
+	if f.time == nil {
+		if _, err = s.read(ctx, block("filter", text("true"))); err != nil { // a setting may have needed one
+			return nil, fmt.Errorf("%w"+howToSet, err)
+		}
+	} else if times, err = s.times(ctx); err != nil {
+		return nil, fmt.Errorf("with %s as the time, %w"+howToSet+"; --set time=FIELD names another field, and --set time= none", quoted(f.time), err)
+	}
+	if lateness := disorder(times); lateness > 0 && s.get("lateness") == nil {
+		s.set("lateness", text(roundUp(lateness)))
+	}
+	columns = slices.DeleteFunc(columns, func(c *column) bool { return slices.Contains(f.time, c.name) })
+	slices.SortFunc(times, time.Time.Compare)
+	instants := slices.CompactFunc(slices.Clone(times), time.Time.Equal)
+	var devices int
+	f.key, devices = findKey(columns, len(records), 3*len(instants) < 2*len(times))
+	f.numbers = slices.DeleteFunc(columns, func(c *column) bool { return !c.isNumber() || c == f.key })
+	if times != nil {
+		// The middle half is safe from a clock that was wrong for a while.
+		first, last := len(times)/4, len(times)*3/4
+		apart := times[last].Sub(times[first]) / time.Duration(max(1, last-first))
+		f.size = roundUp(time.Duration(min(float64(apart)*float64(devices*readingsInWindow), float64(longest))))
+	}
+	return f, nil
+}
+
+// wrappedList names the list of objects in a file that is only one object.
+func wrappedList(records []*fastjson.Value) (path string) {
+	if len(records) != 1 {
+		return ""
+	}
+	records[0].GetObject().Visit(func(name []byte, member *fastjson.Value) {
+		if path == "" && member.Type() == fastjson.TypeArray && member.GetObject("0") != nil {
+			path = string(name)
+		} else if inner := wrappedList([]*fastjson.Value{member}); path == "" && inner != "" {
+			path = string(name) + "." + inner
+		}
+	})
+	return path
+}
+
+// chooseTime returns the fields of the source's time, and sets it unless the user has.
+func chooseTime(s *source, columns []*column) (names []string) {
+	if s.get("time") == nil && !s.untimed {
+		switch found := findTime(columns); len(found) {
+		case 1:
+			s.set("time", text(found[0].name))
+		case 2:
+			s.set("time", &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: []*yaml.Node{text(found[0].name), text(found[1].name)}})
+		}
+	}
+	if n := s.get("time"); n != nil {
+		for _, item := range append([]*yaml.Node{n}, n.Content...) {
+			if item.Kind == yaml.ScalarNode {
+				names = append(names, strings.ReplaceAll(item.Value, "$${", "${"))
+			}
+		}
+	}
+	return names
+}
+
+// disorder returns how far a record is behind one before it, at most. It passes over what only a wrong clock explains.
+func disorder(times []time.Time) (most time.Duration) {
+	var latest time.Time
+	for _, at := range times {
+		if behind := latest.Sub(at); behind > longest || behind < 0 {
+			latest = at
+		} else {
+			most = max(most, behind)
+		}
+	}
+	return most
+}
+
+const (
+	day     = 24 * time.Hour
+	longest = 365 * day
+)
+
+func roundUp(d time.Duration) string {
+	for _, step := range []struct {
+		length time.Duration
+		text   string
+	}{{time.Second, "1s"}, {10 * time.Second, "10s"}, {time.Minute, "1m"}, {10 * time.Minute, "10m"}, {time.Hour, "1h"}, {day, "1d"}, {7 * day, "7d"}, {30 * day, "30d"}} {
+		if d <= step.length {
+			return step.text
+		}
+	}
+	return "365d"
+}
+
+func (f *findings) String() string {
+	parts := []string{"no field looks like a time, so windows go by count (name one with --set time=FIELD)"}
+	if f.time != nil {
+		parts[0] = "the time is in " + quoted(f.time)
+	}
+	if f.key != nil {
+		parts = append(parts, fmt.Sprintf("the key is %q", f.key.name))
+	}
+	var names []string
+	for _, c := range f.numbers {
+		names = append(names, c.name)
+	}
+	if names == nil {
+		return strings.Join(parts, "; ") + "; no field holds numbers, so records are only counted"
+	}
+	return strings.Join(parts, "; ") + "; the numbers are in " + quoted(names)
+}
+
+func quoted(names []string) string {
+	const shown = 10
+	var all []string
+	for _, name := range names[:min(len(names), shown)] {
+		all = append(all, fmt.Sprintf("%q", name))
+	}
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(all, ", "), len(names)-shown)
+	}
+	return strings.Join(all, ", ")
+}

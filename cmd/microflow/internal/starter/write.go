@@ -1,0 +1,84 @@
+package starter
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+func (f *findings) flow(name string, s *source) string {
+	fields := block("readings", text("count()"))
+	for _, c := range f.numbers {
+		add(fields, "avg_"+c.name, text("round(avg("+expression(c.name)+"), 3)"))
+	}
+	window := block("count", text("100"))
+	if f.time != nil {
+		window = block("size", text(f.size))
+	}
+	add(window, "fields", fields)
+	averages := block("from", text("readings"))
+	if f.key != nil {
+		add(averages, "key", text(f.key.name))
+	}
+	add(averages, "window", window)
+
+	vertices := block("readings", block("read_file", s.settings))
+	add(vertices, "averages", averages)
+	add(vertices, "report", sink("averages"))
+	return SchemaLine + "\n" + flowText(name, vertices)
+}
+
+func flowText(name string, vertices *yaml.Node) string {
+	root := block("name", text(name))
+	add(root, "vertices", vertices)
+	var out strings.Builder
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(root) // its text is valid UTF-8, and a Builder takes everything
+	return out.String()
+}
+
+func sink(from string) *yaml.Node {
+	path := text("-")
+	path.Style, path.LineComment = yaml.DoubleQuotedStyle, "standard output, or a file such as averages.csv"
+	vertex := block("from", text(from))
+	add(vertex, "write_file", block("path", path))
+	return vertex
+}
+
+func block(name string, value *yaml.Node) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.MappingNode}
+	add(n, name, value)
+	return n
+}
+
+func add(block *yaml.Node, name string, value *yaml.Node) {
+	block.Content = append(block.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}, value)
+}
+
+// text is a value that a flow reads back as it is, with no variable in it.
+func text(value string) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Value: strings.ReplaceAll(value, "${", "$${")}
+	if n.ShortTag() != "!!int" && n.ShortTag() != "!!bool" {
+		n.Tag = "!!str"
+	}
+	if strings.Contains(value, "\n") {
+		n.Style = yaml.DoubleQuotedStyle // block styles lose leading space
+	}
+	return n
+}
+
+var (
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	keyword    = regexp.MustCompile(`^(true|false|nil|null|not|and|or|in|let|if|else|matches|contains|startsWith|endsWith)$`)
+)
+
+// expression reads a field. For a member it uses field, which lets a record lack it.
+func expression(name string) string {
+	if identifier.MatchString(name) && !keyword.MatchString(name) {
+		return name
+	}
+	return "field(" + strconv.Quote(name) + ")"
+}
