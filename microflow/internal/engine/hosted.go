@@ -48,8 +48,8 @@ func (p Phase) String() string {
 	return [...]string{"waiting", "restoring", "catching up", observe.StandingBy, observe.Running}[p]
 }
 
-// awaitGeneration returns once the units may run in this log.
-func (r *run) awaitGeneration(units []unit) error {
+// awaitGeneration returns once the micro-workflow may run in this log.
+func (r *run) awaitGeneration() error {
 	ctx, cancel := context.WithCancel(r.stop)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
@@ -80,7 +80,7 @@ func (r *run) awaitGeneration(units []unit) error {
 	if !r.drains {
 		go r.giveUpStarting()
 	}
-	for _, u := range units {
+	for _, u := range unitsOf(r.microflows[0]) { // also those of other nodes, since a topic is made with all its partitions
 		topics = append(topics, u.layout.Topics()...)
 	}
 	return r.Log.Create(r.stop, topics...)

@@ -162,7 +162,7 @@ func (r *run) openControl() (err error) {
 func (r *run) enrol(units []unit) (generation uint64, err error) {
 	if r.Hosting != nil {
 		r.control.RunOn(&r.Hosting.Host)
-		err = r.awaitGeneration(units)
+		err = r.awaitGeneration()
 	}
 	if err == nil && r.Shared {
 		err = r.control.Beat(r.stop, r.Heartbeat)
