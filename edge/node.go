@@ -142,6 +142,11 @@ func (o Options) Check() error {
 }
 
 func (n *node) fillInOptions() (err error) {
+	if n.TaskDir = cmp.Or(n.TaskDir, n.ProgramDir); n.TaskDir != "" {
+		if n.ProgramDir, err = filepath.Abs(n.TaskDir); err != nil {
+			return err
+		}
+	}
 	if n.SharedPaths, err = absolute(n.SharedPaths); err != nil {
 		return err
 	}

@@ -111,7 +111,8 @@ func run(ctx context.Context, plan *microflow.Plan, options microflow.Options) e
 	ctx, release := untilInterrupted(ctx, screen.notify)
 	defer release()
 	// A reader that has had enough, such as head, must not kill the run before it has cleaned up.
-	signal.Ignore(syscall.SIGPIPE)
+	// The programs of tasks would inherit it if the signal were ignored.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	start := time.Now()
 	report, err := plan.Run(ctx, options)

@@ -1,7 +1,10 @@
 // Package observe has what a microflow.Monitor shows of a run, in the form that the HTTP API gives it.
 package observe
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Copy is what one copy of a micro-workflow, with its shards, has done since it started.
 // It counts only while it has the work, so the counts of all copies add up.
@@ -60,6 +63,30 @@ type Topic struct {
 	// Latency is from the writer handing a record to its log until this copy has read it.
 	Latency Histogram `json:"latency"`
 }
+
+// Suspension is a record at which a vertex with on_error: suspend waits for a Decision.
+type Suspension struct {
+	ID        string          `json:"id"`
+	Since     time.Time       `json:"since"`
+	Node      string          `json:"node,omitempty"`
+	Microflow string          `json:"microflow"`
+	Vertex    string          `json:"vertex"`
+	Cause     string          `json:"cause"`
+	Origin    string          `json:"origin"`
+	Record    json.RawMessage `json:"record"`
+}
+
+// Decision ends the Suspension with that ID.
+type Decision struct {
+	ID string `json:"id"`
+	// Action is Retry, or as in on_error, skip or errors.
+	Action string `json:"action"`
+	// Record, if set, is tried in place of the one that has failed.
+	Record json.RawMessage `json:"record,omitempty"`
+}
+
+// Retry is the Action that tries a record again.
+const Retry = "retry"
 
 // Failure is a record that could not be read or computed, or that a destination refused. Its Text may be cut short.
 type Failure struct {

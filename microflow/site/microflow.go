@@ -18,6 +18,9 @@ type Rules struct {
 	Operators []microflow.Operator
 	// Paths are directories, and Variables names in which * stands for anything.
 	Paths, Variables []string
+	// ProgramDir has the programs that tasks may run. BroughtPrograms lets them run those that travel with a flow too.
+	ProgramDir      string
+	BroughtPrograms bool
 }
 
 // Offered returns the names of all operators.
@@ -77,7 +80,7 @@ func (r Rules) Open(file, deployedFrom string) (*Microflow, error) {
 }
 
 func (r Rules) confinement() *flow.Confinement {
-	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables}
+	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables, TaskDir: r.ProgramDir, BroughtPrograms: r.BroughtPrograms}
 }
 
 func parse(file, dir string, operators []microflow.Operator, confinement *flow.Confinement) (*Microflow, error) {

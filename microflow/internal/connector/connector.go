@@ -1,4 +1,4 @@
-// Package connector has the operators that bring records into a flow and take them out.
+// Package connector has the operators that bring records into a flow, take them out, or take them through something outside.
 package connector
 
 import "github.com/microflow/microflow/microflow/internal/operator"
@@ -8,6 +8,7 @@ func Specs() []operator.Spec {
 	return []operator.Spec{
 		readFileSpec, readMQTTSpec, readHTTPSpec, readKafkaSpec, readHostSpec, simulateSpec, countSpec,
 		writeFileSpec, writeMQTTSpec, writeHTTPSpec, writeKafkaSpec, writeSQLSpec,
+		taskSpec, callSpec,
 	}
 }
 

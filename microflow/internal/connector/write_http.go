@@ -2,19 +2,12 @@ package connector
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -25,10 +18,8 @@ var writeHTTPSettings = slices.Concat([]operator.Setting{
 	{Name: "url", Doc: "Where to send to.", Local: true},
 	{Name: "method", Default: "`POST`", Doc: "`POST`, `PUT` or `PATCH`."},
 	{Name: "batch", Default: "none", Doc: "The most records in a request, which is then a JSON array of whatever has arrived. Without it, each is one JSON object."},
-	{Name: "token", Default: "none", Doc: "A variable, such as `${API_TOKEN}`, to send as `Authorization: Bearer …`.", Local: true},
-	{Name: "headers", Default: "none", Doc: "Lines of the form `name: value`. A secret among them must be a variable.", Local: true},
 	{Name: "timeout", Default: "`30s`", Doc: "How long to wait for an answer before trying again."},
-}, tlsSettings)
+}, httpAccessSettings)
 
 var writeHTTPSpec = operator.Spec{
 	Name: "write_http",
@@ -40,46 +31,24 @@ var writeHTTPSpec = operator.Spec{
 	Build:    buildWriteHTTP,
 }
 
-var (
-	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	secretName = regexp.MustCompile(`(?i)auth|key|token|secret|password|cookie`)
-)
-
-const headerPrefix = "headers: "
-
 func buildWriteHTTP(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	checkAddress(n.Require("url", "https://example.com/alarms"), checkURL)
-	checkSecret(n.Get("token"), "API_TOKEN")
-	access := checkAccess(s, writeHTTPSettings)
-	for _, header := range n.Get("headers").Entries() {
-		if access.local[headerPrefix+header.Name] = header.String(""); !headerName.MatchString(header.Name) {
-			header.Failf("%q cannot name a header; use letters, digits and -", header.Name)
-		} else if secretName.MatchString(header.Name) && !strings.Contains(header.Text, "${") {
-			header.Failf("a secret here would be copied into generated files and the log; take it from a variable, such as ${API_KEY}")
-		}
-	}
+	access := checkHTTPAccess(s, writeHTTPSettings)
 	template := poster{vertex: s.Vertex, method: n.Get("method").Choice("POST", "POST", "PUT", "PATCH"), batch: int(n.Get("batch").Int(0, 1, table.MaxMessageRecords))}
 	timeout := n.Get("timeout").Duration(30*time.Second, time.Millisecond)
 	return operator.Definition{
-		OpenSink: func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
+		OpenSink: func(ctx context.Context, env operator.Environment) (_ operator.Sink, err error) {
 			p := template
-			if err := p.prepare(&access, timeout); err != nil {
+			if p.httpClient, err = access.httpClient(1, timeout); err != nil {
+				return nil, err
+			} else if err := checkURL(p.url); err != nil {
 				return nil, err
 			}
 			p.refuse = env.Refuse
 			return openNumberedSink(ctx, env, &p, s.Vertex, "its HTTP server", max(64, p.batch))
 		},
 	}
-}
-
-var errURL = errors.New("url must start with http:// or https://, and name a host")
-
-func checkURL(text string) error {
-	if target, err := url.Parse(text); err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return errURL
-	}
-	return nil
 }
 
 // poster is the destination of a write_http.
@@ -89,36 +58,11 @@ type poster struct {
 	// batch is 0 where a request is one object.
 	batch int
 
-	url    string
-	header http.Header
-	client http.Client
+	httpClient
 	refuse func(int64, string, error) error
 	// narrow, if set, is the most to send at once until the record numbered suspect, of a batch that was refused.
 	narrow  int
 	suspect int64
-}
-
-func (p *poster) prepare(a *access, timeout time.Duration) error {
-	values, err := a.resolve()
-	if err != nil {
-		return err
-	}
-	p.url, p.header = values["url"], http.Header{"Content-Type": {"application/json"}, "User-Agent": {"microflow"}}
-	if token := strings.TrimSpace(values["token"]); token != "" {
-		values[headerPrefix+"Authorization"] = "Bearer " + token
-	}
-	for name, value := range values {
-		if name, isHeader := strings.CutPrefix(name, headerPrefix); isHeader && strings.ContainsFunc(value, unicode.IsControl) {
-			return fmt.Errorf("the header %s has a line break or another control character; remove it", name)
-		} else if isHeader {
-			p.header.Set(name, value)
-		}
-	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, err = a.tlsConfig(values, false)
-	// Following a redirect would turn the POST into a GET, and lose the records.
-	p.client = http.Client{Transport: transport, Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return cmp.Or(checkURL(p.url), err)
 }
 
 func (*poster) encode(r *record.Record) (parcel, error) { return parcel{body: r.AppendJSON(nil)}, nil }
@@ -162,9 +106,7 @@ func (p *poster) post(ctx context.Context, body []byte, key string) (refusal, er
 	if err != nil {
 		return nil, errURL
 	}
-	request.Header, request.Host = p.header.Clone(), p.header.Get("Host")
-	request.Header.Set("Idempotency-Key", key)
-	response, err := p.client.Do(request)
+	response, err := p.do(request, key)
 	if err != nil {
 		return nil, unreachable(err)
 	}
@@ -184,14 +126,3 @@ func (p *poster) post(ctx context.Context, body []byte, key string) (refusal, er
 	}
 	return nil, outage{error: fmt.Errorf("%w; check url, method, token and headers", cause), unwelcome: true}
 }
-
-func retryAfter(text string) time.Duration {
-	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(text); err == nil {
-		return time.Until(at)
-	}
-	return 0
-}
-
-func (p *poster) close() { p.client.CloseIdleConnections() }

@@ -113,6 +113,11 @@ func (p *Plan) with(q *Plan) *Plan {
 		p = &Plan{Fingerprint: q.Fingerprint, Size: q.Size}
 	}
 	joined := Plan{p.Fingerprint, p.Size, maps.Clone(q.Microflows)}
-	maps.Copy(joined.Microflows, p.Microflows)
+	for name, m := range p.Microflows {
+		// With the same fingerprint, the newer file has the programs that a drain is to run.
+		if newer := q.Microflows[name]; newer == nil || newer.Fingerprint != m.Fingerprint {
+			joined.Microflows[name] = m
+		}
+	}
 	return &joined
 }

@@ -17,6 +17,8 @@ type Position struct {
 	Sinks    map[string]string          `json:"sinks,omitempty"`
 	// Queue is the longest in a merge, if any has records.
 	Queue *Backlog `json:"queue,omitempty"`
+	// Waiting counts the records that wait for a task or an operator.
+	Waiting int `json:"waiting,omitempty"`
 }
 
 // Backlog is records that wait to be taken.

@@ -8,7 +8,7 @@ import (
 	"github.com/microflow/microflow/statestore"
 )
 
-// backlog is the queue of one input of a merge. Most records leave it at once.
+// backlog is the queue of a desk, or of one input of a merge. Most records leave it at once.
 // Those past its limit, and those that a checkpoint finds in it, go to a table,
 // since making the input wait would also hold up its other readers.
 type backlog struct {
@@ -32,6 +32,15 @@ type span struct {
 	// Size is that of the last record to be stored.
 	Size int `json:"size"`
 }
+
+// newBacklog restores one of a vertex's.
+func newBacklog(p *piece, vertex, name string, limit int) backlog {
+	b := backlog{piece: p, table: p.store.Table(tableName(vertex, tableQueue, name), plain{}), limit: limit}
+	p.recall(vertex, tableMerge, name, &b.span)
+	return b
+}
+
+func (b *backlog) len() int { return int(b.Next - b.First) }
 
 func (b *backlog) spilled() bool { return b.First+uint64(len(b.records)) < b.Next }
 
@@ -72,21 +81,43 @@ func (b *backlog) save() {
 	}
 }
 
+// saveAs puts all of it in the next checkpoint.
+func (b *backlog) saveAs(vertex, name string) {
+	b.save()
+	b.piece.note(vertex, tableMerge, name, b.span)
+}
+
 // head returns the oldest record, or nil.
-func (b *backlog) head() *record.Record {
-	if len(b.records) == 0 && b.spilled() {
-		var r record.Record
-		if err := b.decoder.DecodeWhole(*b.table.Get(b.keyOf(b.First)).(*[]byte), &r); err != nil {
-			b.piece.fail(fmt.Errorf("a record that waits in a merge is damaged: %w", err))
+func (b *backlog) head() *record.Record { return b.at(0) }
+
+// at returns the record that is some places after the oldest, or nil. It keeps those up to there in memory.
+func (b *backlog) at(place int) *record.Record {
+	for len(b.records) <= place {
+		if !b.spilled() {
 			return nil
 		}
-		b.hold(r)
+		r := b.peek(b.First + uint64(len(b.records)))
+		if r == nil {
+			return nil
+		}
+		b.save()
+		b.hold(*r)
 		b.stored++
 	}
-	if len(b.records) == 0 {
+	return &b.records[place]
+}
+
+// peek returns the record of a number that it has, or nil if that is damaged.
+func (b *backlog) peek(number uint64) *record.Record {
+	if place := number - b.First; place < uint64(len(b.records)) {
+		return &b.records[place]
+	}
+	var r record.Record
+	if err := b.decoder.DecodeWhole(*b.table.Get(b.keyOf(number)).(*[]byte), &r); err != nil {
+		b.piece.fail(fmt.Errorf("a record that waits in a queue is damaged: %w", err))
 		return nil
 	}
-	return &b.records[0]
+	return &r
 }
 
 func (b *backlog) pop() {

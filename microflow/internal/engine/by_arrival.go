@@ -139,8 +139,10 @@ func (o *byArrival) pass(t take) bool {
 	return *taken == t.upTo
 }
 
-func (o *byArrival) diverged() error {
-	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", o.vertex.Name)
+func (o *byArrival) diverged() error { return errDiverged(o.vertex.Name) }
+
+func errDiverged(vertex string) error {
+	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", vertex)
 }
 
 // nextStep returns nil if there is nothing to do.

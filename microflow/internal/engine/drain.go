@@ -14,6 +14,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -72,8 +73,8 @@ func (j *joiner) drain(g, next *control.Generation) error {
 // forgive lets a micro-workflow drain in spite of what the next generation may be there to mend.
 func (r *run) forgive(m *flow.Microflow, kept []string) {
 	for _, v := range m.Vertices {
-		if v.OnError == flow.OnErrorStop {
-			v.OnError = flow.OnErrorReport
+		if v.OnError == policy.Stop {
+			v.OnError = policy.Report
 		}
 		if v.OpenSink != nil && !slices.Contains(kept, v.Name) {
 			r.allowLoss(v)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -42,6 +43,9 @@ type feed struct {
 	// queue is set if all of the feed's records end up in one input of a merge.
 	// Then the feed can wait while that is crowded, and no one else does.
 	queue *backlog
+	// desks are those that its records may get to, and limit the size of a batch that suits them.
+	desks []*desk
+	limit atomic.Int64
 }
 
 // delivery is a batch on its way to the piece.
@@ -95,6 +99,8 @@ func (f *feed) await(ctx context.Context) (*operator.Reading, error) {
 	b.Limit, b.Mark, b.Places, b.Stored = f.piece.crew.BatchSize, record.Start(), b.Places[:0], nil
 	if f.journal != nil { // each batch costs it a round trip to the log
 		b.Limit *= 4
+	} else if f.desks != nil {
+		b.Limit = max(1, int(f.limit.Load()))
 	}
 	return b, nil
 }
@@ -129,7 +135,7 @@ func (f *feed) pass(d *delivery, n int) {
 	for i := 0; i < n && p.err == nil; i++ {
 		if item := &d.items[i]; !item.Failed {
 			f.out.receive(&item.Record)
-		} else if f.source.meter.out--; f.source.admitFailure(&item.Record) {
+		} else if f.source.meter.out--; f.source.admitFailure(f.source.OnError, &item.Record) {
 			f.source.outlets[len(f.source.outlets)-1].receive(&item.Record)
 		}
 	}

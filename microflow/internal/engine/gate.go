@@ -49,12 +49,12 @@ func (p *piece) behind() bool {
 	drain := p.drain.Load()
 	return slices.ContainsFunc(p.producers, func(out *producer) bool {
 		return out.writer.Behind() || drain != nil && !out.writer.Progress().Reaches(drain.Readers[out.topic])
-	}) || slices.ContainsFunc(p.sinks, (*sink).Behind) || slices.ContainsFunc(p.merges, (*merge).behind)
+	}) || slices.ContainsFunc(p.sinks, (*sink).Behind) || slices.ContainsFunc(p.merges, (*merge).behind) || slices.ContainsFunc(p.desks, (*desk).behind)
 }
 
 // halted reports whether the piece will make nothing more unless a topic brings something.
 func (p *piece) halted() bool {
-	return p.announced && !p.behind() && !slices.ContainsFunc(p.sources, func(f *feed) bool { return !f.finished && !f.abandoned && !p.halts(f) })
+	return p.announced && !p.behind() && p.desksAreEmpty() && !slices.ContainsFunc(p.sources, func(f *feed) bool { return !f.finished && !f.abandoned && !p.halts(f) })
 }
 
 // halts reports whether a drain keeps a source where it is. One that is live is stopped instead.
@@ -80,7 +80,7 @@ func (p *piece) checkProgress() {
 	if len(p.sources) > 0 {
 		p.hurry.Store(!p.leading || p.target != nil || p.behind())
 	}
-	if p.announced && p.running == 0 && p.err == nil && !p.isFinished() {
+	if p.announced && p.running == 0 && p.desksAreDone() && p.err == nil && !p.isFinished() {
 		close(p.finished)
 	}
 }
@@ -101,6 +101,7 @@ func (p *piece) admitAll() {
 	for _, m := range p.merges {
 		m.order.release()
 	}
+	p.releaseDesks()
 	for _, f := range feeds {
 		p.admit(f)
 	}

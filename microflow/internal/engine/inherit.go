@@ -100,6 +100,14 @@ func (h *heir) takes(item *statestore.Item) (bool, error) {
 	if kind == tableTimers && !v.Timed || kind == tableIdle && v.Expire == 0 { // an edit has removed its expire
 		return false, nil
 	}
+	if input == filesQueue || kind == tableMerge && string(key) == filesQueue {
+		if v.FileInputs == 0 || !h.computes(v) {
+			return false, nil
+		} else if kind == tableQueue {
+			return true, h.renumber(item)
+		}
+		return true, nil
+	}
 	switch kind {
 	case tableTimers:
 		_, key = statestore.SplitTimer(key)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
 )
@@ -16,8 +17,8 @@ type joiner struct {
 	*run
 	units []unit
 	// id is for a generation that this run starts.
-	id       uint64
-	proposed bool
+	id                   uint64
+	proposed, registered bool
 	// told is the last reason to wait that the user was given.
 	told string
 }
@@ -74,8 +75,18 @@ func (j *joiner) approach(f *control.Flow) (generation uint64, next func() error
 		return 0, j.whenIdle(g, j.change(f))
 	case !g.Plan.Includes(j.plan):
 		return 0, j.send(control.Register, g.ID)
+	case !j.registered && !follows && j.Mode != control.Standby && j.hasOtherTasks(g):
+		j.registered = true
+		return 0, j.send(control.Register, g.ID)
 	}
 	return g.ID, j.enter(g)
+}
+
+// hasOtherTasks reports whether a task has been edited, which starts no generation.
+func (j *joiner) hasOtherTasks(g *control.Generation) bool {
+	return slices.ContainsFunc(j.microflows, func(m *flow.Microflow) bool {
+		return m.HasTasks() && g.Plan.Microflows[m.Name].File != j.plan.Microflows[m.Name].File
+	})
 }
 
 func (j *joiner) send(kind control.Kind, generation uint64) func() error {

@@ -51,8 +51,7 @@ func newMerge(p *piece, v *flow.Vertex, target receiver, inputs []string) *merge
 	m := &merge{piece: p, vertex: v, target: target}
 	for i, name := range inputs {
 		in := &mergeInput{merge: m, name: name, index: i, mark: record.Start()}
-		in.queue = backlog{piece: p, table: p.store.Table(tableName(v.Name, tableQueue, name), plain{}), limit: p.crew.MergeMemory / len(inputs)}
-		p.recall(v.Name, tableMerge, name, &in.queue.span)
+		in.queue = newBacklog(p, v.Name, name, p.crew.MergeMemory/len(inputs))
 		m.inputs = append(m.inputs, in)
 	}
 	p.merges = append(p.merges, m)
@@ -103,8 +102,7 @@ func (m *merge) behind() bool {
 // save puts what the merge holds in the next checkpoint.
 func (m *merge) save() {
 	for _, in := range m.inputs {
-		in.queue.save()
-		m.piece.note(m.vertex.Name, tableMerge, in.name, in.queue.span)
+		in.queue.saveAs(m.vertex.Name, in.name)
 	}
 	if order, ok := m.order.(*byArrival); ok {
 		order.save()

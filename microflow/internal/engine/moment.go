@@ -43,6 +43,11 @@ func (p *piece) moment() moment {
 			m.Journals[order.topic] = order.journal.Progress()
 		}
 	}
+	for _, d := range p.desks {
+		if m.Waiting += d.queue.len(); d.journal != nil {
+			m.Journals[d.topic] = d.used
+		}
+	}
 	for _, out := range p.producers {
 		m.Writes[out.topic], m.syncs = out.writer.Progress(), append(m.syncs, out.writer.Sync)
 	}
@@ -76,6 +81,9 @@ func (p *piece) freeze() {
 	}
 	for _, m := range p.merges {
 		m.save()
+	}
+	for _, d := range p.desks {
+		d.save()
 	}
 	for _, s := range p.sinks {
 		place, _ := s.Place()

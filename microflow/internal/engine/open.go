@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -19,7 +17,7 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 	environment := func(vertex string) operator.Environment {
 		places := map[string]json.RawMessage{}
 		maps.Copy(places, p.notes[tableName(vertex, tablePlace)])
-		return operator.Environment{Stdout: c.Stdout, Kafka: c.Kafka, Notify: c.Notify, Kept: c.Kept, Generation: cmp.Or(c.generation, rand.Uint64()), Places: places, Owns: owns}
+		return operator.Environment{Stdout: c.Stdout, Kafka: c.Kafka, Notify: c.Notify, Kept: c.Kept, Generation: p.series, Places: places, Owns: owns}
 	}
 	for _, f := range p.topics {
 		reader, err := stream.NewReader(p.stop, c.topic(f.topic), f.at, c.written[f.topic].Number)
@@ -47,6 +45,9 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 				return err
 			}
 		}
+	}
+	if err := p.openDesks(from); err != nil {
+		return err
 	}
 	for _, definition := range p.Vertices {
 		if definition.OpenSink == nil || p.shard != nil {
@@ -85,6 +86,22 @@ func (p *piece) openSource(f *feed, env operator.Environment, from *control.Posi
 		f.journaled = f.journal.Progress()
 	}
 	return err
+}
+
+func (p *piece) openDesks(from *control.Position) (err error) {
+	for i := 0; i < len(p.desks) && p.crew.Kept; i++ {
+		d := p.desks[i]
+		if d.journal, err = p.openJournal(d.topic, from); err != nil {
+			return err
+		}
+		d.used = d.journal.Progress()
+	}
+	for _, c := range p.callers {
+		if err := c.open(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *piece) openJournal(topic string, from *control.Position) (*stream.Journal, error) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -46,6 +47,8 @@ type piece struct {
 	sources   []*feed
 	topics    []*feed
 	merges    []*merge
+	desks     []*desk
+	callers   []*caller
 	sinks     []*sink
 	producers []*producer
 	journals  []*stream.Journal
@@ -61,6 +64,12 @@ type piece struct {
 	// withheld has a feed for each credit that it is owed.
 	withheld             []*feed
 	stopping, backlogged bool
+	// answered says that a task has news. pausing keeps tasks to the calls that they have begun.
+	answered chan struct{}
+	pausing  bool
+	winding  winding
+	// series is the generation, or a random number where none is kept.
+	series uint64
 	// born is that of the delivery in hand.
 	born int64
 	// leaving has the births of the records that the next flush sends off.
@@ -78,7 +87,7 @@ func newPiece(k *keeper, base *control.Checkpoint) *piece {
 		unit: k.unit, crew: c, status: &k.status, stragglers: &k.stragglers, base: base, notes: map[string]map[string]json.RawMessage{}, vertices: map[string]*vertex{},
 		snapshots: make(chan *statestore.Snapshot, 1), calls: make(chan func()), finished: make(chan struct{}),
 	}
-	p.news = make(chan struct{}, 1)
+	p.news, p.answered, p.series = make(chan struct{}, 1), make(chan struct{}, 1), cmp.Or(c.generation, rand.Uint64())
 	p.ctx, p.abort = context.WithCancelCause(c.ctx)
 	p.stop = p.until(c.stop)
 	p.live, p.stopLive = context.WithCancel(p.stop)
@@ -148,7 +157,7 @@ var always = func() chan struct{} {
 func (p *piece) run() {
 	defer p.contain()
 	stop := p.crew.stop.Done()
-	var retry <-chan time.Time
+	var retry, windDown <-chan time.Time
 	for p.err == nil {
 		var step <-chan struct{}
 		if p.freezing {
@@ -170,8 +179,18 @@ func (p *piece) run() {
 		case <-retry:
 			retry = nil
 			p.admitAll()
+		case <-p.answered:
+			if p.announced {
+				p.noteBacklog(false)
+				p.releaseDesks()
+			}
 		case <-stop:
-			stop, p.stopping = nil, true
+			stop, p.stopping, windDown = nil, true, time.After(restAfter)
+			p.admitAll()
+		case <-windDown:
+			if p.winding, windDown = p.winding+1, nil; p.winding < abandoned {
+				windDown = time.After(abandonAfter)
+			}
 			p.admitAll()
 		case <-p.ctx.Done():
 			return
@@ -216,6 +235,8 @@ func (p *piece) grantCredits() {
 		// A piece that must get to a certain point cannot make an input wait.
 		if f.queue != nil && f.queue.crowded() && p.flowing && !p.stopping && p.drain.Load() == nil {
 			return false
+		} else if f.desks != nil && f.waitsForDesks() {
+			return false
 		}
 		f.credits <- struct{}{}
 		return true
@@ -226,6 +247,9 @@ func (p *piece) grantCredits() {
 func (p *piece) close() error {
 	p.abort(nil)
 	p.workers.Wait()
+	for _, c := range p.callers {
+		c.close()
+	}
 	var err error
 	for _, s := range p.sinks {
 		if !p.crew.Kept && p.leading { // else a checkpoint sees to it

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -36,9 +37,9 @@ func (r *refusals) add(number int64, text string, cause error) error {
 	p.status.note(func(f *figures) { f.vertices[r.vertex.Name].Failed++ })
 	p.crew.Monitor.noteFailure(p.Name, &failure)
 	switch r.vertex.OnError {
-	case flow.OnErrorStop:
+	case policy.Stop:
 		return fmt.Errorf("its destination refuses %s (on_error: stop)", record.DescribeFailure(&failure))
-	case flow.OnErrorSkip:
+	case policy.Skip:
 		return nil
 	}
 	if err := r.write(append(failure.AppendJSON(nil), '\n')); err != nil {

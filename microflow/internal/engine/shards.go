@@ -38,7 +38,7 @@ func isShardInput(name string) bool { return strings.HasPrefix(name, "#") }
 func (w wiring) wireShard() {
 	v, f, out := w.addVertex(w.shard.Vertex), w.consume(w.shard.In), w.produce(w.shard.Out, nil, flow.MarksAll)
 	out.internal, f.internal = true, true
-	f.out.add(v)
+	f.out.add(v.entrance())
 	for i, output := range v.Outputs {
 		if isRejected(output) || w.isRead(flow.Ref{Vertex: v.Name, Output: output.Name}) {
 			v.outlets[i].add(&tagger{producer: out, output: uint16(i)})
@@ -61,6 +61,12 @@ type scatter struct {
 }
 
 func (s *scatter) receive(r *record.Record) {
+	if s.vertex.IsFilePart(r) { // any shard may get a record that refers to it
+		for _, shard := range s.shards {
+			shard.receive(r)
+		}
+		return
+	}
 	shard := int(s.dealt % uint64(len(s.shards)))
 	if s.dealt++; s.vertex.Keyed {
 		s.key, _ = s.vertex.keyer.append(s.key[:0], r) // the shard meets the same error, and reports it

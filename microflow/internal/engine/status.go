@@ -27,6 +27,7 @@ type status struct {
 	settled       bool
 	written, read map[string]stream.Progress
 	queue         *control.Backlog
+	suspensions   []suspension
 	// refused counts the records that sinks gave out, and their destinations did not take.
 	refused atomic.Int64
 	phase   atomic.Int32
@@ -43,7 +44,7 @@ func (s *status) reset(reads []string) {
 	if s.written == nil {
 		s.written = map[string]stream.Progress{}
 	}
-	s.settled, s.waiter, s.queue, s.read = false, "", nil, map[string]stream.Progress{}
+	s.settled, s.waiter, s.queue, s.suspensions, s.read = false, "", nil, nil, map[string]stream.Progress{}
 	for _, topic := range reads {
 		s.read[topic] = stream.Start()
 	}
@@ -82,7 +83,7 @@ func (p *piece) publish() {
 	for _, b := range p.leaving {
 		s.latency.add(now-b.born, b.count)
 	}
-	s.stats, s.settled, s.waiter = p.stats, p.announced && p.runningInputs == 0 && (p.stopping || p.running == 0), ""
+	s.stats, s.settled, s.waiter = p.stats, p.announced && p.runningInputs == 0 && (p.stopping || p.running == 0) && p.desksAreDone(), ""
 	for _, m := range p.merges {
 		if input, waits := m.waitingFor(); waits {
 			s.waiter, s.awaited, s.queue = m.vertex.Name, input, p.longestQueue()
@@ -96,7 +97,9 @@ func (p *piece) publish() {
 		s.written[out.topic] = out.writer.Progress()
 	}
 	for _, f := range p.topics {
-		s.read[f.topic] = f.at
+		if s.read[f.topic] = f.at; f.isLeft() {
+			delete(s.read, f.topic)
+		}
 	}
 }
 
@@ -132,7 +135,7 @@ func (c *crew) stats() (all []Stats) {
 }
 
 func (c *crew) statsOf(keepers []*keeper) Stats {
-	sum := Stats{Name: keepers[0].Name}
+	sum, suspended := Stats{Name: keepers[0].Name}, ""
 	for _, k := range keepers {
 		s := &k.status
 		s.mu.Lock()
@@ -148,8 +151,12 @@ func (c *crew) statsOf(keepers []*keeper) Stats {
 		if s.waiter != "" {
 			sum.Waiting = fmt.Sprintf("%s waits for %s", s.waiter, s.awaited)
 		}
+		for _, one := range s.suspensions {
+			suspended = fmt.Sprintf("%s is suspended at %s", one.Vertex, one.Origin)
+		}
 		s.mu.Unlock()
 	}
+	sum.Waiting = cmp.Or(suspended, sum.Waiting)
 	if backlog := c.overfull.Load(); backlog != nil && keepers[0] == c.keepers[0] {
 		sum.Waiting = cmp.Or(sum.Waiting, "sources wait for "+backlog.Place)
 	}

@@ -53,8 +53,12 @@ func (k *keeper) act(step control.Step, v *view) (done bool, err error) {
 	case control.Lead:
 		return false, k.unlessStopped(k.lead(v))
 	case control.Pause, control.Resume:
-		k.self.Paused = step.Action == control.Pause
-		return false, k.piece.call(func() { k.piece.flowing = !k.self.Paused })
+		if k.self.Paused = step.Action == control.Pause; k.self.Paused {
+			if err := k.finishCalls(); err != nil {
+				return false, err
+			}
+		}
+		return false, k.piece.call(func() { k.piece.flowing, k.piece.pausing = !k.self.Paused, k.self.Paused })
 	case control.Leave:
 		return k.linger(step.Other)
 	case control.Yield:

@@ -31,10 +31,15 @@ func unitsOf(m *flow.Microflow) []unit {
 		if v.NeedsJournal() {
 			main.Journals = append(main.Journals, m.Flow.JournalTopic(v))
 		}
+		if v.HasOutcomes() && v.Shards == 1 {
+			main.Journals = append(main.Journals, m.Flow.OutcomeTopic(v))
+		}
 		for i := 0; i < v.Shards && v.Shards > 1; i++ {
 			shard := m.Flow.Shard(v, i)
 			layout := control.Layout{Microflow: m.Name, Vertex: v.Name, State: shard.State, Reads: []string{shard.In}, Writes: []string{shard.Out}}
-			layout.FirstGroup, layout.EndGroup = shard.Groups()
+			if layout.FirstGroup, layout.EndGroup = shard.Groups(); v.HasOutcomes() {
+				layout.Journals = []string{shard.Outcomes}
+			}
 			main.Writes, main.Reads = append(main.Writes, shard.In), append(main.Reads, shard.Out)
 			shards = append(shards, unit{m, flow.ShardName(v.Name, i), &shard, layout})
 		}
@@ -50,6 +55,13 @@ func (u unit) computes(v *flow.Vertex) bool {
 	return v.Shards == 1
 }
 
+func (u unit) outcomeTopic(v *flow.Vertex) string {
+	if u.shard != nil {
+		return u.shard.Outcomes
+	}
+	return u.Flow.OutcomeTopic(v)
+}
+
 // hasEffects reports whether the unit writes something that two copies may not write at once.
 func (u unit) hasEffects() bool {
 	return u.layout.Journals != nil || u.shard == nil && slices.ContainsFunc(u.Vertices, func(v *flow.Vertex) bool { return v.OpenSink != nil })
@@ -57,7 +69,9 @@ func (u unit) hasEffects() bool {
 
 // hasState reports whether the unit may need more than a little memory.
 func (u unit) hasState() bool {
-	return slices.ContainsFunc(u.Vertices, func(v *flow.Vertex) bool { return u.computes(v) && v.State != nil || u.shard == nil && len(v.From) > 1 })
+	return slices.ContainsFunc(u.Vertices, func(v *flow.Vertex) bool {
+		return u.computes(v) && (v.State != nil || v.HasOutcomes()) || u.shard == nil && len(v.From) > 1
+	})
 }
 
 // Overlaps reports whether copies of a micro-workflow may run in two logs at once, and can start from a checkpoint taken on the run.

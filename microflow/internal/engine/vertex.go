@@ -8,6 +8,7 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/statestore"
 )
@@ -21,6 +22,10 @@ type vertex struct {
 	// sink is the processor, if the vertex is one.
 	sink    *sink
 	outlets []outlet
+	// desk is set if the vertex has outcomes. trouble is then the failure that suspends its processor.
+	desk     *desk
+	trouble  error
+	fallback func(*record.Record) (record.Record, error)
 	// late is the number of the late output, or -1.
 	late int
 
@@ -51,10 +56,12 @@ func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
 	v := &vertex{Vertex: definition, piece: p, outlets: make([]outlet, len(definition.Outputs)), keyer: newKeyer(definition)}
 	v.final, v.latest = math.MaxInt64, record.NoTime
 	v.late = slices.IndexFunc(v.Outputs, func(o operator.Output) bool { return o.Name == operator.Late })
-	if v.NewProcessor == nil || !p.computes(definition) {
+	if v.NewProcessor == nil && v.Task == nil || !p.computes(definition) {
 		return v
+	} else if v.Task == nil {
+		v.processor = v.NewProcessor()
 	}
-	if v.processor, v.cause.Root = v.NewProcessor(), record.Start().Root; definition.State != nil {
+	if v.cause.Root = record.Start().Root; definition.State != nil {
 		v.state = p.store.Table(tableName(v.Name, tableState), definition.State)
 	}
 	if v.Timed {
@@ -74,6 +81,20 @@ func newVertex(p *piece, definition *flow.Vertex, first bool) *vertex {
 	if v.Expire > 0 {
 		v.idle = p.store.Table(tableName(v.Name, tableIdle), leaseType)
 	}
+	if v.OnError == policy.Substitute {
+		v.fallback = v.Policy.For(policy.Record).Fallback.New()
+	}
+	if v.HasOutcomes() {
+		v.desk = newDesk(v)
+	}
+	return v
+}
+
+// entrance returns what takes the vertex's input.
+func (v *vertex) entrance() receiver {
+	if v.desk != nil {
+		return v.desk
+	}
 	return v
 }
 
@@ -89,6 +110,13 @@ func (v *vertex) receive(r *record.Record) {
 	}
 	v.cause = r.Position
 	v.born, v.emitted, v.unclosed = r.Born, 0, v.ByReading
+	if v.process(r); v.meter.isTiming() {
+		v.meter.stop(true)
+	}
+}
+
+// process takes the record that is the cause, or one that stands in for it.
+func (v *vertex) process(r *record.Record) {
 	var err error
 	if v.Keyed {
 		v.key, err = v.keyer.append(v.key[:0], r)
@@ -100,16 +128,13 @@ func (v *vertex) receive(r *record.Record) {
 		err = v.processor.Process(v, r)
 	}
 	if err != nil {
-		v.Fail(r, err)
+		v.reject(r, err)
 	}
 	if v.Timed {
 		v.fireBefore(&r.Root, r.Born)
 	}
 	if v.unclosed {
 		v.keepCause()
-	}
-	if v.meter.isTiming() {
-		v.meter.stop(true)
 	}
 }
 
@@ -164,28 +189,6 @@ func (v *vertex) Emit(output int, r *record.Record) {
 		v.meter.out++
 	}
 	v.send(output, r)
-}
-
-func (v *vertex) Fail(r *record.Record, cause error) {
-	failure := record.Failure(v.Name, cause, &v.cause.Root, string(r.AppendJSON(nil)))
-	if r.Time != record.NoTime {
-		failure.Time = r.Time
-	}
-	if v.admitFailure(&failure) {
-		v.send(len(v.outlets)-1, &failure)
-	}
-}
-
-// admitFailure applies on_error, and reports whether the failure goes to the errors output.
-func (v *vertex) admitFailure(failure *record.Record) bool {
-	v.piece.stats.Failed++
-	if v.meter.failed++; v.piece.leading {
-		v.piece.crew.Monitor.noteFailure(v.piece.Name, failure)
-	}
-	if v.OnError == flow.OnErrorStop {
-		v.piece.fail(fmt.Errorf("%q stopped the flow (on_error: stop) at %s", v.Name, record.DescribeFailure(failure)))
-	}
-	return v.OnError == flow.OnErrorReport
 }
 
 func (v *vertex) send(output int, r *record.Record) {

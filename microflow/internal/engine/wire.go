@@ -33,10 +33,10 @@ func (p *piece) wire(from *control.Position, first bool) {
 		w.wireMicroflow()
 	}
 	for _, f := range p.sources {
-		f.queue = soleQueue(f.source.outlets)
+		f.queue, f.desks = soleQueue(f.source.outlets), p.desksAfter(f.source.outlets)
 	}
 	for _, f := range p.topics {
-		f.queue = soleQueue([]outlet{*f.out})
+		f.queue, f.desks = soleQueue([]outlet{*f.out}), p.desksAfter([]outlet{*f.out})
 	}
 	if p.shard == nil && p.crew.Monitor != nil {
 		w.addTappers(&p.crew.Monitor.taps)
@@ -102,7 +102,7 @@ func (w wiring) produce(topic string, key []string, marks string) *producer {
 }
 
 func (w wiring) connect(v *vertex) {
-	var entrance receiver = v
+	entrance := v.entrance()
 	if v.Shards > 1 {
 		entrance = w.surroundShards(v)
 	}

@@ -41,7 +41,8 @@ func (l *loader) build(v *Vertex) {
 	v.Definition = v.spec.Build(&operator.Setup{
 		Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Inputs: inputs, ByArrival: v.ByArrival,
 		Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v),
-		Blind: l.confinement != nil && l.confinement.of(v.Name).Blind,
+		Travels: l.travelsWith(v, l.Dir), Generated: l.Generated != nil,
+		Blind: l.confinement != nil && l.confinement.of(v.Name).Blind, Offer: l.confinement.of(v.Name).offer(),
 	})
 	if l.confinement != nil {
 		l.confinement.of(v.Name).checkDefinition(v)
@@ -68,6 +69,11 @@ func (l *loader) build(v *Vertex) {
 	}
 
 	checkShards(v)
+	checkPolicy(v, in)
+	l.addFileInputs(v)
+	if v.Program != "" && !slices.Contains(v.Requires.Programs, v.Program) {
+		v.Requires.Programs = append(v.Requires.Programs, v.Program)
+	}
 	checkExpire(v, in)
 
 	failures := failureSchema
@@ -166,6 +172,8 @@ func checkExpire(v *Vertex, in schema.Schema) {
 	case v.Expire == 0:
 	case !v.Keyed:
 		n.Failf("%s keeps no state by key, so nothing can expire; move expire to a vertex that does", v.Operator)
+	case v.Task != nil:
+		n.Failf("a program forgets a key by answering with the state null; remove expire")
 	case !v.Lasting:
 		n.Failf("this %s forgets an idle key by itself; remove expire", v.Operator)
 	case v.Expire <= v.Waits:

@@ -18,6 +18,9 @@ import (
 type Confinement struct {
 	// Paths are directories, and Variables names in which * stands for anything.
 	Paths, Variables []string
+	// TaskDir has the programs that it may run, and BroughtPrograms lets it run its own too.
+	TaskDir         string
+	BroughtPrograms bool
 	// Blind is for one that is not to run here. Its files and its connectors' variables are not looked at.
 	Blind bool
 	// Elsewhere names the vertices that are not to run here, and so are read as if it were Blind.
@@ -78,6 +81,14 @@ func (c *Confinement) choose(dir, base string) string {
 		return c.Paths[0]
 	}
 	return filepath.Clean(base)
+}
+
+// offer returns nil for no Confinement.
+func (c *Confinement) offer() *operator.Offer {
+	if c == nil {
+		return nil
+	}
+	return &operator.Offer{Dir: c.TaskDir, Brought: c.BroughtPrograms, Sets: func(name string) bool { return c.BroughtPrograms || c.allowsVariable(name) }}
 }
 
 func (c *Confinement) allowsVariable(name string) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/dominikbraun/graph"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
@@ -46,7 +47,11 @@ type Vertex struct {
 	Key []string
 	// At is the site that the file pins the vertex to; Site is that, or else its neighbours'.
 	At, Site string
-	OnError  string
+	// OnError is what the Policy has for a record that cannot be computed.
+	Policy  *policy.Policy
+	OnError policy.Action
+	// FileInputs counts the first of From, which bring the files that it takes.
+	FileInputs int
 	// ByArrival says that its inputs are merged as they come, and not by position.
 	ByArrival bool
 	// Shards is the number of parts that its keys are divided among.
@@ -73,13 +78,6 @@ type Vertex struct {
 	// sideFiles has the contents of the files that its settings name, by their paths as written.
 	sideFiles map[string][]byte
 }
-
-// The choices of on_error.
-const (
-	OnErrorReport = "errors"
-	OnErrorSkip   = "skip"
-	OnErrorStop   = "stop"
-)
 
 // Ref names one output of a vertex.
 type Ref struct{ Vertex, Output string }

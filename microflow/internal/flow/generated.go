@@ -50,7 +50,7 @@ type generatedTopic struct {
 
 // File returns the micro-workflow as a file that runs by itself from the directory dir.
 func (m *Microflow) File(dir string) ([]byte, error) {
-	if !m.HasFiles() {
+	if !m.HasFiles() && !m.HasTasks() {
 		return m.encode("")
 	}
 	return m.encode(strings.ReplaceAll(m.Flow.Base(dir), "${", "$${"))
@@ -97,7 +97,9 @@ func (m *Microflow) encode(base string) ([]byte, error) {
 func (v *Vertex) resolved() *settings.Node {
 	n := &settings.Node{Kind: settings.Map, Items: []*settings.Node{{Kind: settings.Scalar, Name: "index", Text: strconv.Itoa(v.Index)}, listNode("key", v.Key)}}
 	for _, item := range v.node.Items {
-		if item.Name != "key" && !slices.Contains(generatedKeys, item.Name) && (item == v.settings || !slices.Contains(cutterKeys, item.Name)) {
+		if item.Name == "from" && v.FileInputs > 0 {
+			n.Items = append(n.Items, v.fileInputNodes()...)
+		} else if item.Name != "key" && !slices.Contains(generatedKeys, item.Name) && (item == v.settings || !slices.Contains(cutterKeys, item.Name)) {
 			n.Items = append(n.Items, item)
 		}
 	}

@@ -15,6 +15,9 @@ func ControlTopic(flow string) string { return flow + ".-control" }
 // JournalTopic returns the topic that keeps what a vertex cannot replay.
 func (f *Flow) JournalTopic(v *Vertex) string { return f.Name + "." + v.Name + ".-journal" }
 
+// OutcomeTopic returns the journal of what has become of the records of a vertex that HasOutcomes.
+func (f *Flow) OutcomeTopic(v *Vertex) string { return f.Name + "." + v.Name + ".-outcomes" }
+
 // StateTopic returns the topic that has the contents of a micro-workflow's checkpoints.
 func StateTopic(flow, microflow string) string { return flow + ".-state." + microflow }
 
@@ -48,7 +51,7 @@ const maxShards = 64
 
 // Spreads reports whether a cluster gives its shards nodes of their own.
 func (v *Vertex) Spreads() bool {
-	return v.Shards > 1 && (v.Operator == "task" || v.Operator == "call")
+	return v.Shards > 1 && v.Task != nil
 }
 
 // ShardName returns that of a shard's unit.
@@ -58,8 +61,8 @@ func ShardName(vertex string, number int) string { return fmt.Sprintf("%s#%d", v
 type Shard struct {
 	*Vertex
 	Number int
-	// In has its share of the vertex's input, Out all its outputs, and State its checkpoints.
-	In, Out, State string
+	// In has its share of the vertex's input, Out all its outputs, State its checkpoints, and Outcomes its part of the OutcomeTopic.
+	In, Out, State, Outcomes string
 }
 
 // Shard returns a shard of a vertex. The topics' names have the number of
@@ -68,7 +71,7 @@ func (f *Flow) Shard(v *Vertex, number int) Shard {
 	topic := func(kind string) string {
 		return log.Partition(fmt.Sprintf("%s.%s.-%s-%d", f.Name, v.Name, kind, v.Shards), number)
 	}
-	return Shard{v, number, topic("in"), topic("out"), topic("state")}
+	return Shard{v, number, topic("in"), topic("out"), topic("state"), topic("outcomes")}
 }
 
 // Groups returns the shard's first key group, and the one after its last.

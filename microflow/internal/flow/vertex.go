@@ -12,7 +12,7 @@ import (
 var vertexKeys = []string{"from", "key", "expire", "merge", "at", "parallel", "requires", "standby", "on_error"}
 
 // generatedKeys are those that only a micro-workflow's file has.
-var generatedKeys = []string{"index", "peers", "side_files"}
+var generatedKeys = []string{"index", "peers", "side_files", "file_inputs"}
 
 // readVertex reads all of a vertex but its operator's settings, which need its inputs' schemas.
 func (l *loader) readVertex(v *Vertex) {
@@ -22,7 +22,6 @@ func (l *loader) readVertex(v *Vertex) {
 	if n.Get("at").Exists() {
 		v.At = readName(n.Get("at"), "a site")
 	}
-	v.OnError = n.Get("on_error").Choice(OnErrorReport, OnErrorReport, OnErrorSkip, OnErrorStop)
 	v.Shards = int(n.Get("parallel").Int(1, 1, maxShards))
 	v.Requires, v.Standby = readRequires(n.Get("requires")), n.Get("standby").Bool(false)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/settings"
+	"github.com/microflow/microflow/microflow/internal/task"
 )
 
 // Role says where in a flow an operator stands.
@@ -82,6 +83,21 @@ type Setup struct {
 	// SideFile returns the contents of the file that a setting names. They are
 	// fixed when the flow is cut, and travel with the vertex. It reports its own mistakes.
 	SideFile func(path *settings.Node) ([]byte, bool)
+	// Travels reports whether SideFile would take a path, and that is below Dir.
+	Travels func(path string) bool
+	// Generated says that the vertex is in a micro-workflow's file, so Dir may lack its side files.
+	Generated bool
+	// Offer is set if the vertex came over the network.
+	Offer *Offer
+}
+
+// Offer says which programs a node lets flows run.
+type Offer struct {
+	// Dir has those that it offers, and Brought allows a flow's own too.
+	Dir     string
+	Brought bool
+	// Sets reports whether a flow may set a variable for one.
+	Sets func(name string) bool
 }
 
 // NeedTime reports a vertex whose records have no event time.
@@ -107,6 +123,8 @@ const (
 	Main   = ""
 	Errors = "errors"
 	Late   = "late"
+	// Files has the contents of those that a task makes.
+	Files = "files"
 )
 
 // Output is one stream that a vertex emits.
@@ -123,7 +141,7 @@ type Output struct {
 func MainOutput(s schema.Schema) []Output { return []Output{{Schema: s}} }
 
 // Definition is a checked vertex, ready to be started any number of times.
-// One of NewProcessor, OpenSource and OpenSink is set, according to the role.
+// One of NewProcessor, Task, OpenSource and OpenSink is set, according to the role.
 type Definition struct {
 	// Outputs are numbered as Context.Emit counts them. Errors is added to them.
 	Outputs []Output
@@ -162,6 +180,7 @@ type Definition struct {
 	Meaning string
 
 	NewProcessor func() Processor
+	Task         *task.Task
 	OpenSource   func(context.Context, Environment) (Source, error)
 	OpenSink     func(context.Context, Environment) (Sink, error)
 
@@ -171,6 +190,8 @@ type Definition struct {
 	Path string
 	// Implied, if set, returns the files and variables that it reads though no setting is marked for them.
 	Implied func() (paths, variables []string, err error)
+	// Program is the one that its node must offer.
+	Program string
 	// Stationary says that it listens on its machine or measures it, so only a person should move it.
 	Stationary bool
 	// Topic is the Kafka topic that it reads or writes.

@@ -15,6 +15,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/engine"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/spelling"
 	"github.com/microflow/microflow/microflow/observe"
 )
@@ -111,8 +112,12 @@ func newTrial(whole *flow.Microflow) *trial {
 func (t *trial) wrap(v *flow.Vertex, sampled *operator.Definition, records int64, until time.Time) {
 	own, w := *v, t.watches[v.Name]
 	own.Shards, own.Live, own.Rate, own.Quiet = 1, false, 0, operator.Definition{}.Quiet
-	if own.OnError == flow.OnErrorStop {
-		own.OnError = flow.OnErrorReport
+	if own.OnError == policy.Stop || own.OnError == policy.Suspend {
+		own.OnError = policy.Report
+	}
+	newProcessor := v.NewProcessor
+	if own.Task != nil { // a call may have effects
+		own.Task, own.Keyed, own.State, newProcessor = nil, false, nil, func() operator.Processor { return bypass{} }
 	}
 	switch v.Role {
 	case operator.RoleSource:
@@ -126,7 +131,7 @@ func (t *trial) wrap(v *flow.Vertex, sampled *operator.Definition, records int64
 	case operator.RoleSink:
 		own.OpenSink = func(context.Context, operator.Environment) (operator.Sink, error) { return &sink{watch: w}, nil }
 	case operator.RoleProcessor:
-		own.NewProcessor = func() operator.Processor { return &processor{inner: v.NewProcessor(), watch: w} }
+		own.NewProcessor = func() operator.Processor { return &processor{inner: newProcessor(), watch: w} }
 	}
 	t.copy.Vertices = append(t.copy.Vertices, &own)
 }

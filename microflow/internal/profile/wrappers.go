@@ -85,6 +85,14 @@ func (p *processor) Forget() {
 	p.Context.Forget()
 }
 
+// bypass stands in for a task.
+type bypass struct{}
+
+func (bypass) Process(c operator.Context, r *record.Record) error {
+	c.Emit(0, r)
+	return nil
+}
+
 // source ends after the most records, or at a time unless that is zero. With no Source it ends at once.
 type source struct {
 	operator.Source

@@ -1,0 +1,12 @@
+//go:build !unix
+
+package program
+
+import (
+	"os"
+	"syscall"
+)
+
+func ownGroup() *syscall.SysProcAttr { return nil }
+
+func killGroup(leader *os.Process) { _ = leader.Kill() } // it may be gone
