@@ -10,6 +10,18 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// checkCall checks a command's name, flags and number of arguments, and does not run it.
+func checkCall(args []string) error {
+	called, args, err := rootCommand().Find(args)
+	if err == nil {
+		err = called.ParseFlags(args)
+	}
+	if err == nil {
+		err = called.ValidateArgs(called.Flags().Args())
+	}
+	return err
+}
+
 func TestEveryCommandHasAnExampleThatItAccepts(t *testing.T) {
 	// A call ends at a pipe, a redirection, a bracket or a comment.
 	call, word := regexp.MustCompile(`microflow ((?:'[^']*'|[^|>)#\n])*)`), regexp.MustCompile(`'[^']*'|\S+`)
@@ -19,14 +31,7 @@ func TestEveryCommandHasAnExampleThatItAccepts(t *testing.T) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
 		for _, match := range call.FindAllStringSubmatch(cmd.Example, -1) {
-			called, args, err := rootCommand().Find(word.FindAllString(match[1], -1))
-			if err == nil {
-				err = called.ParseFlags(args)
-			}
-			if err == nil {
-				err = called.ValidateArgs(called.Flags().Args())
-			}
-			if err != nil {
+			if err := checkCall(word.FindAllString(match[1], -1)); err != nil {
 				t.Errorf("the example %q: %v", match[0], err)
 			}
 		}
