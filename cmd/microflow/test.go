@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -87,7 +88,10 @@ func testFlow(ctx context.Context, flow *microflow.Flow, dir string, records int
 			return false, failure{err}
 		}
 		for _, name := range slices.Sorted(maps.Keys(results.Records)) {
-			say("wrote %s", flowtest.Describe(dir, name, results.Records[name]))
+			lines := results.Records[name]
+			if say("wrote %s", flowtest.Describe(dir, name, lines)); strings.HasSuffix(name, ".errors") && lines != nil {
+				say("    warning: the test now expects these to fail; the first is %s", flowtest.Cause(lines[0]))
+			}
 		}
 		return true, nil
 	}

@@ -117,6 +117,11 @@ func (d difference) firstChange() string {
 	return "its fields are in another order, or escaped in another way"
 }
 
+// Cause returns the origin and cause of a record from an errors output.
+func Cause(failure string) string {
+	return fastjson.GetString([]byte(failure), "origin") + ": " + fastjson.GetString([]byte(failure), "cause")
+}
+
 type field struct{ name, value string }
 
 func (f field) sameName(other field) bool { return f.name == other.name }

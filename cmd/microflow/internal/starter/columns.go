@@ -11,14 +11,23 @@ import (
 // column is what the first records have in one field, or in one member of an object.
 type column struct {
 	name           string
+	isMember       bool
 	numbers, texts int
 	values         []string
+	// word is its first text that is no number.
+	word string
 }
 
 // typical is from the middle, since a row of units or totals may be at either end.
 func (c *column) typical() string { return c.values[len(c.values)/2] }
 
 func (c *column) isNumber() bool { return c.numbers > c.texts }
+
+// hasQuotedNumbers is true of JSON such as {"bar": "2.5"}, which types can mend.
+func (c *column) hasQuotedNumbers() bool { return c.texts > 0 && c.word == "" && !c.isMember }
+
+// numeral leaves out 007, which is rather a name.
+var numeral = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?$`)
 
 // columnsOf returns those with a number or a text, in the order that they appear.
 func columnsOf(records []*fastjson.Value) (columns []*column) {
@@ -28,26 +37,26 @@ func columnsOf(records []*fastjson.Value) (columns []*column) {
 		kind := v.Type()
 		if kind == fastjson.TypeObject {
 			v.GetObject().Visit(func(name []byte, member *fastjson.Value) { visit(append(path, string(name)), member) })
-		}
-		if kind != fastjson.TypeNumber && kind != fastjson.TypeString {
 			return
 		}
 		name := strings.Join(path, ".")
 		c := byName[name]
 		if c == nil {
-			c = &column{name: name}
+			c = &column{name: name, isMember: len(path) > 1}
 			byName[name], columns = c, append(columns, c)
 		}
-		if kind == fastjson.TypeNumber {
+		if text := string(v.GetStringBytes()); kind == fastjson.TypeNumber {
 			c.numbers, c.values = c.numbers+1, append(c.values, v.String())
-		} else {
-			c.texts, c.values = c.texts+1, append(c.values, string(v.GetStringBytes()))
+		} else if text != "" {
+			if c.texts, c.values = c.texts+1, append(c.values, text); c.word == "" && !numeral.MatchString(text) {
+				c.word = text
+			}
 		}
 	}
 	for _, record := range records {
 		visit(nil, record)
 	}
-	return columns
+	return slices.DeleteFunc(columns, func(c *column) bool { return c.values == nil })
 }
 
 var (

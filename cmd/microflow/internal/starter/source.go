@@ -2,7 +2,6 @@ package starter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,10 +11,13 @@ import (
 	"github.com/valyala/fastjson"
 	"gopkg.in/yaml.v3"
 
+	"github.com/microflow/microflow/cmd/microflow/internal/flowtest"
 	"github.com/microflow/microflow/microflow"
 )
 
 const surveyedRecords = 10_000
+
+var errEmpty = errors.New("it has no records; give a file with some")
 
 // source is the read_file of a draft.
 type source struct {
@@ -109,11 +111,9 @@ func (s *source) read(ctx context.Context, vertex *yaml.Node) ([]string, error) 
 	}
 	good, bad := results.Records["out"], results.Records["in.errors"]
 	if len(bad) > len(good) {
-		var first struct{ Origin, Cause string }
-		_ = json.Unmarshal([]byte(bad[0]), &first) // the engine wrote it
-		return nil, fmt.Errorf("most rows cannot be read; the first is %s: %s", first.Origin, first.Cause)
+		return nil, fmt.Errorf("most rows cannot be read; the first is %s", flowtest.Cause(bad[0]))
 	} else if len(good) == 0 {
-		return nil, errors.New("it has no records; give a file with some")
+		return nil, errEmpty
 	}
 	return good, nil
 }

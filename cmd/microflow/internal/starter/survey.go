@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,9 @@ func survey(ctx context.Context, s *source) (*findings, error) {
 		s.set("records", text(list))
 		records, err = s.records(ctx)
 	}
-	if err != nil {
+	if errors.Is(err, errEmpty) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w"+howToSet, err)
 	}
 	columns := columnsOf(records)
@@ -52,7 +55,7 @@ func survey(ctx context.Context, s *source) (*findings, error) {
 	instants := slices.CompactFunc(slices.Clone(times), time.Time.Equal)
 	var devices int
 	f.key, devices = findKey(columns, len(records), 3*len(instants) < 2*len(times))
-	f.numbers = slices.DeleteFunc(columns, func(c *column) bool { return !c.isNumber() || c == f.key })
+	f.numbers = chooseNumbers(s, slices.DeleteFunc(columns, func(c *column) bool { return c == f.key }))
 	if times != nil {
 		// The middle half is safe from a clock that was wrong for a while.
 		first, last := len(times)/4, len(times)*3/4
@@ -97,6 +100,23 @@ func chooseTime(s *source, columns []*column) (names []string) {
 	return names
 }
 
+// chooseNumbers returns the columns to average, and sets types where those need it, unless the user has.
+func chooseNumbers(s *source, columns []*column) (numbers []*column) {
+	types := &yaml.Node{Kind: yaml.MappingNode}
+	for _, c := range columns {
+		if c.hasQuotedNumbers() && s.get("types") == nil {
+			add(types, c.name, text("float"))
+		} else if !c.isNumber() {
+			continue
+		}
+		numbers = append(numbers, c)
+	}
+	if types.Content != nil {
+		s.set("types", types)
+	}
+	return numbers
+}
+
 // disorder returns how far a record is behind one before it, at most. It passes over what only a wrong clock explains.
 func disorder(times []time.Time) (most time.Duration) {
 	var latest time.Time
@@ -136,13 +156,16 @@ func (f *findings) String() string {
 		parts = append(parts, fmt.Sprintf("the key is %q", f.key.name))
 	}
 	var names []string
+	var warnings string
 	for _, c := range f.numbers {
-		names = append(names, c.name)
+		if names = append(names, c.name); c.word != "" {
+			warnings += fmt.Sprintf("\nwarning: %q also has text, such as %.40q, which its average skips; to send such rows to errors, make it a float under types", c.name, c.word)
+		}
 	}
 	if names == nil {
 		return strings.Join(parts, "; ") + "; no field holds numbers, so records are only counted"
 	}
-	return strings.Join(parts, "; ") + "; the numbers are in " + quoted(names)
+	return strings.Join(parts, "; ") + "; the numbers are in " + quoted(names) + warnings
 }
 
 func quoted(names []string) string {
