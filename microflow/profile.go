@@ -25,7 +25,7 @@ func (f *Flow) Profile(ctx context.Context, sample Sample) (*observe.Profile, er
 }
 
 // Results is what a flow gave on a sample. Records (map[string][]string) has the JSON of each record, by the name of its sink,
-// or as VERTEX.errors and VERTEX.late where there are any and nothing reads them. CutShort names the sources that reached the sample's Records.
+// or as VERTEX.OUTPUT for those that a run would reject, such as unread errors. CutShort names the sources that reached the sample's Records.
 type Results = profile.Results
 
 // Results runs the flow once on a sample, disconnected as for Profile, and keeps what its sinks would have been given.

@@ -27,11 +27,6 @@ type Rejection struct {
 	First string
 }
 
-// isRejected reports whether an output's records go to a file if nothing reads them.
-func isRejected(o operator.Output) bool {
-	return o.Name == operator.Errors || o.Name == operator.Late || o.Cause != ""
-}
-
 // rejects keeps the records of such an output in a bounded file, made when first needed.
 type rejects struct {
 	Rejection

@@ -40,7 +40,7 @@ func (w wiring) wireShard() {
 	out.internal, f.internal = true, true
 	f.out.add(v.entrance())
 	for i, output := range v.Outputs {
-		if isRejected(output) || w.isRead(flow.Ref{Vertex: v.Name, Output: output.Name}) {
+		if output.IsRejected() || w.isRead(flow.Ref{Vertex: v.Name, Output: output.Name}) {
 			v.outlets[i].add(&tagger{producer: out, output: uint16(i)})
 		}
 	}

@@ -61,7 +61,7 @@ func (w wiring) wireMicroflow() {
 	}
 	for _, definition := range w.Vertices {
 		for _, output := range slices.Backward(definition.Outputs) {
-			if out := w.outlets[flow.Ref{Vertex: definition.Name, Output: output.Name}]; isRejected(output) && len(out.receivers) == 0 {
+			if out := w.outlets[flow.Ref{Vertex: definition.Name, Output: output.Name}]; output.IsRejected() && len(out.receivers) == 0 {
 				file := newRejects(w.vertices[definition.Name], output.Name)
 				file.cause = output.Cause
 				w.unread = append(w.unread, file)

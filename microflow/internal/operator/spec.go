@@ -137,6 +137,9 @@ type Output struct {
 	Cause string
 }
 
+// IsRejected reports whether its records go to a file if nothing reads them.
+func (o Output) IsRejected() bool { return o.Name == Errors || o.Name == Late || o.Cause != "" }
+
 // MainOutput returns the outputs of an operator that has only one.
 func MainOutput(s schema.Schema) []Output { return []Output{{Schema: s}} }
 

@@ -12,7 +12,7 @@ import (
 
 // Results is what a flow gave on a sample.
 type Results struct {
-	// Records has the JSON of each, by its sink, or by an errors or late output that has some and no reader.
+	// Records has the JSON of each, by its sink, or by an output such as errors or late that has some and no reader.
 	Records map[string][]string
 	// CutShort names the sources that gave as many records as the sample allows.
 	CutShort []string
@@ -78,7 +78,7 @@ func unreadRejects(whole *flow.Microflow) (refs []flow.Ref) {
 	}
 	for _, v := range whole.Vertices {
 		for _, output := range v.Outputs {
-			if ref := (flow.Ref{Vertex: v.Name, Output: output.Name}); !read[ref] && (ref.Output == operator.Errors || ref.Output == operator.Late) {
+			if ref := (flow.Ref{Vertex: v.Name, Output: output.Name}); !read[ref] && output.IsRejected() {
 				refs = append(refs, ref)
 			}
 		}
