@@ -58,17 +58,16 @@ func vertexSchema(specs []operator.Spec) object {
 	for _, spec := range specs {
 		properties[spec.Name], operators = operatorSchema(spec), append(operators, object{"required": []string{spec.Name}})
 		if spec.Role == operator.RoleSource {
-			needs[spec.Name] = object{"not": object{"required": []string{"from"}}}
-		} else if !spec.Placeholder {
-			needs[spec.Name] = []string{"from"}
+			needs[spec.Name] = object{"properties": object{"from": refusal("A source reads no other vertex; remove from.")}}
+		} else if !spec.Placeholder && spec.Name != "include" { // that may bring its own sources
+			needs[spec.Name] = object{"required": []string{"from"}}
 		}
 	}
-	names := slices.Sorted(maps.Keys(properties))
-	properties["include"] = described("A flow file whose vertices stand in place of this one.")
 	return object{
-		"type": "object", "properties": properties,
-		"if":   object{"required": []string{"include"}},
-		"else": object{"propertyNames": object{"enum": names}, "oneOf": operators, "dependencies": needs},
+		"type": "object", "properties": properties, "additionalProperties": false,
+		"if":   object{"oneOf": operators},
+		"then": object{"dependencies": needs},
+		"else": refusal("A vertex has exactly one operator."),
 	}
 }
 
@@ -124,6 +123,9 @@ func with(schema, more object) object {
 
 // suggesting has an editor offer values, and refuse no other.
 func suggesting(schema object, values ...any) object { return with(schema, object{"examples": values}) }
+
+// refusal fits nothing that a flow could mean. Editors show the message of a wrong type, and none for "not".
+func refusal(message string) object { return object{"type": "null", "errorMessage": message} }
 
 func choice(schema object, words ...string) object {
 	return with(schema, object{"anyOf": []object{{"enum": words}, {"type": "string", "pattern": `\$\{`}}})
