@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/microflow/microflow/microflow"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
 )
@@ -85,6 +86,10 @@ func runExample(t *testing.T, spec operator.Spec) string {
 	out, report := run(t, example, false)
 	if out == "" || len(report.Rejections) > 0 {
 		t.Errorf("the example of %s printed %q and rejected %v", spec.Name, out, report.Rejections)
+	}
+	results, err := example.Results(t.Context(), microflow.Sample{})
+	if must(t, err); spec.Role != operator.RoleSink && strings.Join(results.Records["out"], "\n")+"\n" != out {
+		t.Errorf("a test of the example of %s gives %q, and a run %q", spec.Name, results.Records, out)
 	}
 	return out
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -29,10 +30,16 @@ func Capture(ctx context.Context, whole *flow.Microflow, sample Sample) (*Result
 	for _, v := range whole.Vertices {
 		t.wrap(v, sources[v.Name], sample.records(), time.Time{})
 		own := t.copy.Vertices[len(t.copy.Vertices)-1]
-		own.OnError = v.OnError // a flow that would stop must not pass
-		if v.Role == operator.RoleSink {
+		if v.OnError == policy.Stop { // a flow that would stop must not pass
+			own.OnError = v.OnError
+		}
+		switch v.Role {
+		case operator.RoleProcessor: // nothing is measured, and nothing may stand in for it
+			own.Definition = v.Definition
+		case operator.RoleSink:
 			c := &collector{isSink: true}
 			collectors[v.Name], own.OpenSink = c, func(context.Context, operator.Environment) (operator.Sink, error) { return c, nil }
+		default:
 		}
 	}
 	for _, ref := range unreadRejects(whole) {
