@@ -11,7 +11,8 @@ import (
 )
 
 // Sample says what to profile or test a flow on. Its fields are Files (map[string]string), which has by source a file to read in its place;
-// Records, the most that each source gives, by default 100,000; and Limit, the time after which they stop, by default 5 s.
+// Records, the most that each source gives, by default 100,000; Limit, the time after which they stop, by default 5 s;
+// and Notify (func(string)), which gets the warnings of Results, from any goroutine.
 type Sample = profile.Sample
 
 // Profile runs the flow twice on a sample, and measures each vertex. It writes to no sink and connects to nothing:
@@ -28,8 +29,9 @@ func (f *Flow) Profile(ctx context.Context, sample Sample) (*observe.Profile, er
 // or as VERTEX.OUTPUT for those that a run would reject, such as unread errors. CutShort names the sources that reached the sample's Records.
 type Results = profile.Results
 
-// Results runs the flow once on a sample, disconnected as for Profile, and keeps what its sinks would have been given.
-// That is the same on every run: the sample has no time limit, every merge is by position, and records that would take
+// Results runs the flow once on a sample, with sources and sinks as for Profile, and keeps what the sinks would have been given.
+// It does run tasks and calls. Apart from those, the results are the same on every run:
+// the sample has no time limit, every merge is by position, and records that would take
 // their time from the clock are spaced from 1970 on, at their source's estimated rate or else one a second.
 func (f *Flow) Results(ctx context.Context, sample Sample) (*Results, error) {
 	whole, err := f.whole("test")

@@ -17,7 +17,7 @@ import (
 const testedRecords = 100_000
 
 func testCommand() *cobra.Command {
-	var update bool
+	var update, calls bool
 	var records int64
 	cmd := &cobra.Command{
 		Use:   "test FLOW [DIR...]",
@@ -34,6 +34,11 @@ func testCommand() *cobra.Command {
 				return err
 			} else if records < 1 {
 				return errors.New("--records must be above 0")
+			}
+			for _, v := range flow.Vertices() {
+				if !calls && (v.Operator == "task" || v.Operator == "call") {
+					return fmt.Errorf("%q is a %s, which may have effects outside the test; to let it run, add --calls", v.Name, v.Operator)
+				}
 			}
 			dirs := args[1:]
 			if len(dirs) == 0 {
@@ -56,6 +61,7 @@ func testCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&update, "update", false, "make the results the expected ones")
+	cmd.Flags().BoolVar(&calls, "calls", false, "let tasks run their programs, and calls reach their services")
 	cmd.Flags().Int64Var(&records, "records", testedRecords, "take at most this `number` of records from each source")
 	return cmd
 }
@@ -69,7 +75,7 @@ func testFlow(ctx context.Context, flow *microflow.Flow, dir string, records int
 	if err != nil && !update {
 		return false, err
 	}
-	results, err := flow.Results(ctx, microflow.Sample{Files: files, Records: records})
+	results, err := flow.Results(ctx, microflow.Sample{Files: files, Records: records, Notify: func(message string) { say("%s", message) }})
 	switch {
 	case ctx.Err() != nil:
 		return false, failure{errors.New("the test was interrupted")}

@@ -27,6 +27,8 @@ type Sample struct {
 	// Records is the most that each source gives, by default 100,000. They stop after the time Limit, by default 5 s.
 	Records int64
 	Limit   time.Duration
+	// Notify, if set, gets the warnings of a Capture, from any goroutine.
+	Notify func(string)
 }
 
 func (s Sample) records() int64 { return cmp.Or(s.Records, 100_000) }
@@ -97,6 +99,7 @@ type trial struct {
 	copy    flow.Microflow
 	watches map[string]*watch
 	probes  map[string]*probe
+	notify  func(string)
 }
 
 func newTrial(whole *flow.Microflow) *trial {
@@ -162,6 +165,6 @@ func (t *trial) run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	_, err = engine.Run(ctx, []*flow.Microflow{&t.copy}, engine.Config{DataDir: dir, Stdout: io.Discard})
+	_, err = engine.Run(ctx, []*flow.Microflow{&t.copy}, engine.Config{DataDir: dir, Stdout: io.Discard, Notify: t.notify})
 	return cmp.Or(ctx.Err(), err)
 }
