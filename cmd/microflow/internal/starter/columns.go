@@ -14,8 +14,8 @@ type column struct {
 	isMember       bool
 	numbers, texts int
 	values         []string
-	// word is its first text that is no number.
-	word string
+	// hasWords says that some text of it is no number.
+	hasWords bool
 }
 
 // typical is from the middle, since a row of units or totals may be at either end.
@@ -24,7 +24,7 @@ func (c *column) typical() string { return c.values[len(c.values)/2] }
 func (c *column) isNumber() bool { return c.numbers > c.texts }
 
 // hasQuotedNumbers is true of JSON such as {"bar": "2.5"}, which types can mend.
-func (c *column) hasQuotedNumbers() bool { return c.texts > 0 && c.word == "" && !c.isMember }
+func (c *column) hasQuotedNumbers() bool { return c.texts > 0 && !c.hasWords && !c.isMember }
 
 // numeral leaves out 007, which is rather a name.
 var numeral = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?$`)
@@ -48,9 +48,7 @@ func columnsOf(records []*fastjson.Value) (columns []*column) {
 		if text := string(v.GetStringBytes()); kind == fastjson.TypeNumber {
 			c.numbers, c.values = c.numbers+1, append(c.values, v.String())
 		} else if text != "" {
-			if c.texts, c.values = c.texts+1, append(c.values, text); c.word == "" && !numeral.MatchString(text) {
-				c.word = text
-			}
+			c.texts, c.values, c.hasWords = c.texts+1, append(c.values, text), c.hasWords || !numeral.MatchString(text)
 		}
 	}
 	for _, record := range records {
@@ -99,7 +97,7 @@ func findTime(columns []*column) []*column {
 
 var deviceName = regexp.MustCompile(`(?i:(^|[^a-z])(id|device|sensor|machine|pump|tag|name|station|asset|topic))$|[a-z](Id|ID|Name)$`)
 
-// findKey returns the column that tells devices apart, and how many there are. It is one that all records have,
+// findKey returns the column that tells devices apart, and how many there are. It is one that nearly all records have,
 // with values that recur. Its name must say so, unless it is text and the times show that several devices report.
 func findKey(columns []*column, records int, timesRecur bool) (_ *column, devices int) {
 	for _, likely := range []func(*column) bool{
@@ -109,7 +107,7 @@ func findKey(columns []*column, records int, timesRecur bool) (_ *column, device
 		func(c *column) bool { return timesRecur && c.numbers == 0 },
 	} {
 		for _, c := range columns {
-			if !likely(c) || len(c.values) < records {
+			if !likely(c) || 10*len(c.values) < 8*records { // a row of totals may lack it
 				continue
 			}
 			if devices = len(slices.Compact(slices.Sorted(slices.Values(c.values)))); 2*devices <= records {

@@ -156,16 +156,13 @@ func (f *findings) String() string {
 		parts = append(parts, fmt.Sprintf("the key is %q", f.key.name))
 	}
 	var names []string
-	var warnings string
 	for _, c := range f.numbers {
-		if names = append(names, c.name); c.word != "" {
-			warnings += fmt.Sprintf("\nwarning: %q also has text, such as %.40q, which its average skips; to send such rows to errors, make it a float under types", c.name, c.word)
-		}
+		names = append(names, c.name)
 	}
 	if names == nil {
 		return strings.Join(parts, "; ") + "; no field holds numbers, so records are only counted"
 	}
-	return strings.Join(parts, "; ") + "; the numbers are in " + quoted(names) + warnings
+	return strings.Join(parts, "; ") + "; the numbers are in " + quoted(names)
 }
 
 func quoted(names []string) string {
