@@ -17,7 +17,7 @@ import (
 
 const surveyedRecords = 10_000
 
-var errEmpty = errors.New("it has no records; give a file with some")
+var errEmpty = errors.New("the file has no records; give one with some")
 
 // source is the read_file of a draft.
 type source struct {

@@ -42,7 +42,7 @@ func For(ctx context.Context, file, dir string, settings []string) (*Draft, erro
 	}
 	found, err := survey(ctx, s)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("--from: %w", err)
 	}
 	return &Draft{found.flow(nameOf(file), s), found.String()}, nil
 }
