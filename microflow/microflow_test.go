@@ -28,6 +28,7 @@ func must(t *testing.T, err error) {
 func load(t *testing.T, operators []microflow.Operator, files ...string) (*microflow.Flow, error) {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, files[i])), 0o777))
 		must(t, os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o666))
 	}
 	return microflow.Load(filepath.Join(dir, files[0]), operators...)

@@ -44,6 +44,9 @@ func TestOperatorReference(t *testing.T) {
 		if example.Table != "" {
 			fmt.Fprintf(&page, "\n`table.csv`:\n\n```csv\n%s```\n", example.Table)
 		}
+		if example.Included != "" {
+			fmt.Fprintf(&page, "\n`part.yaml`:\n\n```yaml\n%s```\n", example.Included)
+		}
 		if example.NeedsService {
 			_, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", "pump\nP1\n")
 			must(t, err)
@@ -81,7 +84,7 @@ func exampleFlow(spec operator.Spec) string {
 }
 
 func runExample(t *testing.T, spec operator.Spec) string {
-	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input, "table.csv", spec.Example.Table)
+	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input, "table.csv", spec.Example.Table, "part.yaml", spec.Example.Included)
 	must(t, err)
 	out, report := run(t, example, false)
 	if out == "" || len(report.Rejections) > 0 {

@@ -49,7 +49,7 @@ var everyOperator = map[string][]string{
 // throughEveryOperator gives check what each prints, uncut and with a topic before and after it.
 func throughEveryOperator(t *testing.T, name, input string, check func(vertex, out string)) {
 	for _, spec := range flow.Operators() {
-		if spec.Role == operator.RoleProcessor && spec.Name != "unspecified" && everyOperator[spec.Name] == nil { // that one never runs
+		if spec.Role == operator.RoleProcessor && spec.Name != "unspecified" && spec.Name != "include" && everyOperator[spec.Name] == nil { // those never run
 			t.Errorf("%s is not tried", spec.Name)
 		}
 		for _, vertex := range everyOperator[spec.Name] {

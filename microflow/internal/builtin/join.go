@@ -52,7 +52,10 @@ const (
 
 func buildJoin(s *operator.Setup) operator.Definition {
 	n := s.Settings
-	if len(s.Inputs) == 1 {
+	switch len(s.Inputs) {
+	case 0: // its from has been reported
+		return operator.Definition{Outputs: []operator.Output{{}, {Name: "incomplete"}, {Name: "timeout"}, {Name: "unmatched"}}}
+	case 1:
 		n.Failf("a join needs two or more inputs; list them under from, as in from: [left, right]")
 	}
 	j := joining{inputs: joinNames(s), same: s.Input.FieldList(n.Get("same")), need: readNeed(n.Get("need"), len(s.Inputs))}

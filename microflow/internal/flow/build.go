@@ -31,7 +31,7 @@ func (l *loader) build(v *Vertex) {
 	}
 	if v.spec == nil {
 		return
-	} else if l.confinement != nil && !l.confinement.of(v.Name).checkSettings(v, l.Dir) {
+	} else if l.confinement != nil && !l.confinement.of(v.Name).checkSettings(v, l.dirOf(v)) {
 		v.spec = nil
 		return
 	}
@@ -40,8 +40,8 @@ func (l *loader) build(v *Vertex) {
 	}
 	v.Definition = v.spec.Build(&operator.Setup{
 		Flow: l.Name, Vertex: v.Name, Settings: v.settings, Input: in, Inputs: inputs, ByArrival: v.ByArrival,
-		Key: v.Key, Dir: l.Dir, SideFile: l.sideFilesOf(v),
-		Travels: l.travelsWith(v, l.Dir), Generated: l.Generated != nil,
+		Key: v.Key, Dir: l.dirOf(v), SideFile: l.sideFilesOf(v),
+		Travels: l.travelsWith(v, l.dirOf(v)), Generated: l.Generated != nil,
 		Blind: l.confinement != nil && l.confinement.of(v.Name).Blind, Offer: l.confinement.of(v.Name).offer(),
 	})
 	if l.confinement != nil {
@@ -112,7 +112,7 @@ func (l *loader) inputSchema(v *Vertex) (merged schema.Schema, inputs []operator
 		}
 	}
 	if len(v.From) < len(v.node.Get("from").Items) {
-		return merged.Unknown(), inputs
+		return merged.Unknown(), nil
 	}
 	return merged, inputs
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -36,6 +37,9 @@ func (m *Microflow) Fingerprint() string {
 		if v.OnError == policy.Substitute {
 			v.node.Get("on_error").WriteCanonical(h)
 		}
+		if v.dir != "" {
+			fmt.Fprintf(h, "dir %q", filepath.ToSlash(v.dir))
+		}
 		if v.Expire > 0 {
 			fmt.Fprintf(h, "expire %d", v.Expire)
 		}
@@ -65,6 +69,8 @@ func (v *Vertex) StateFingerprint() string {
 	switch fmt.Fprintf(h, "%q %q", v.Operator, v.Meaning); {
 	case v.Keyed:
 		fmt.Fprintf(h, " %q", v.Key)
+	case v.dir != "" && v.Path != "":
+		fmt.Fprintf(h, " %q", v.FilePath())
 	case v.Role == operator.RoleProcessor && !v.ByReading:
 		return ""
 	}

@@ -73,6 +73,8 @@ type Vertex struct {
 
 	node, settings *settings.Node
 	spec           *operator.Spec
+	// dir leads from the flow's directory to that of the included file that it comes from, if that is another.
+	dir string
 	// mixedKeys says that the inputs' keys differ, so there is none to inherit.
 	mixedKeys bool
 	// sideFiles has the contents of the files that its settings name, by their paths as written.
@@ -117,7 +119,7 @@ func (v *Vertex) FilePath() string {
 	if v.Path == "" {
 		return ""
 	}
-	return filepath.ToSlash(filepath.Clean(v.settings.Get("path").Text))
+	return filepath.ToSlash(filepath.Clean(v.spelt(v.settings.Get("path").Text)))
 }
 
 // UsesSiteKafka reports whether it reads or writes a topic of whatever Kafka it runs on.

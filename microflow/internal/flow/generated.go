@@ -106,6 +106,9 @@ func (v *Vertex) resolved() *settings.Node {
 	if v.Peers != nil {
 		n.Items = append(n.Items, listNode("peers", v.Peers))
 	}
+	if v.dir != "" {
+		n.Items = append(n.Items, v.node.Beside("paths_from", filepath.ToSlash(v.dir)))
+	}
 	if v.sideFiles != nil {
 		n.Items = append(n.Items, v.packSideFiles())
 	}

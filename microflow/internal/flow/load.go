@@ -32,11 +32,13 @@ func LoadText(name, text, dir string, specs []operator.Spec) (*Flow, error) {
 
 // Parse reads what Microflow.Stored wrote, with this flow's directory and operators.
 func (f *Flow) Parse(name, stored string) (*Microflow, error) {
-	parsed, err := load(settings.Parse(name, stored), f.Dir, f.specs, nil)
+	doc := settings.Parse(name, stored)
+	if doc.Root.Kind == settings.Map && !doc.Root.Get("microflow").Exists() {
+		return nil, fmt.Errorf("%s is not a micro-workflow", name)
+	}
+	parsed, err := load(doc, f.Dir, f.specs, nil)
 	if err != nil {
 		return nil, err
-	} else if parsed.Generated == nil {
-		return nil, fmt.Errorf("%s is not a micro-workflow", name)
 	}
 	return parsed.Generated, nil
 }
@@ -44,8 +46,9 @@ func (f *Flow) Parse(name, stored string) (*Microflow, error) {
 func load(doc *settings.Document, dir string, specs []operator.Spec, confinement *Confinement) (*Flow, error) {
 	l := loader{Flow: &Flow{Dir: dir, specs: specs, byName: map[string]*Vertex{}}, doc: doc, confinement: confinement}
 	if doc.Root.Kind == settings.Map {
-		// As in a compose file, x-NAME is a place for YAML anchors.
-		doc.Root.Items = slices.DeleteFunc(doc.Root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
+		if dropAnchors(doc.Root); !doc.Root.Get("microflow").Exists() {
+			l.include(doc.Root)
+		}
 		if l.markLocalSettings(); confinement != nil {
 			confinement.checkVariables(doc.Root, doc.Root.Get("vertices"), false)
 		}
@@ -67,6 +70,11 @@ func load(doc *settings.Document, dir string, specs []operator.Spec, confinement
 	return l.Flow, nil
 }
 
+// dropAnchors removes each x-NAME, which as in a compose file is a place for YAML anchors.
+func dropAnchors(root *settings.Node) {
+	root.Items = slices.DeleteFunc(root.Items, func(n *settings.Node) bool { return strings.HasPrefix(n.Name, "x-") })
+}
+
 // loader builds a Flow, and goes on past mistakes to find the rest.
 type loader struct {
 	*Flow
@@ -78,6 +86,9 @@ type loader struct {
 	remote map[Ref]bool
 	// sideBytes is the size of all side files so far.
 	sideBytes int
+	// includedDirs has the dir of each vertex that comes from one of includedFiles.
+	includedDirs  map[*settings.Node]string
+	includedFiles []string
 }
 
 // markLocalSettings keeps connectors' addresses and secrets as they are written.
@@ -93,8 +104,10 @@ func (l *loader) markLocalSettings() {
 	}
 }
 
+var flowKeys = []string{"name", "description", "priority", "standby", "vertices", "subflows", "parameters", "input", "output"}
+
 func (l *loader) readFlow(root *settings.Node) {
-	root.Allow("name", "description", "priority", "standby", "vertices", "subflows")
+	root.Allow(flowKeys...)
 	l.Name = readName(root.Require("name", "my-flow"), "a flow")
 	l.readVertices(root)
 	for i, v := range l.Vertices {
@@ -123,7 +136,7 @@ func (l *loader) readVertices(root *settings.Node) {
 	l.Priority, l.Standby = int(root.Get("priority").Int(0, -1000, 1000)), root.Get("standby").Bool(false)
 	vertices := root.Require("vertices", "\n  readings:\n    read_file:\n      path: readings.csv")
 	for _, n := range vertices.Entries() {
-		v := &Vertex{Name: n.Name, node: n}
+		v := &Vertex{Name: n.Name, node: n, dir: l.subdirOf(n)}
 		l.Vertices, l.names, l.byName[v.Name] = append(l.Vertices, v), append(l.names, v.Name), v
 	}
 	if len(l.Vertices) == 0 {

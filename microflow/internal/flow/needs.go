@@ -37,7 +37,7 @@ func (m *Microflow) Needs() Needs {
 			switch n.addVariables(node); {
 			case node.Kind != settings.Scalar:
 			case setting.File && node.Text != operator.StandardStream:
-				n.Paths = append(n.Paths, node.Text)
+				n.Paths = append(n.Paths, v.spelt(node.Text))
 			case setting.Name == "listen" && v.Stationary:
 				n.Listens = append(n.Listens, node.Text)
 			}

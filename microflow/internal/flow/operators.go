@@ -11,7 +11,9 @@ import (
 )
 
 // Operators returns the built-in operators.
-func Operators() []operator.Spec { return slices.Concat(connector.Specs(), builtin.Specs()) }
+func Operators() []operator.Spec {
+	return slices.Concat(connector.Specs(), builtin.Specs(), []operator.Spec{includeSpec})
+}
 
 // Added is an operator that a program has added.
 type Added struct{ spec operator.Spec }

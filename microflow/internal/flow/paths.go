@@ -7,17 +7,54 @@ import (
 	"strings"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
+	"github.com/microflow/microflow/microflow/internal/settings"
 )
+
+// subdirOf returns a vertex's dir.
+func (l *loader) subdirOf(vertex *settings.Node) string {
+	dir := l.includedDirs[vertex]
+	if l.Generated != nil {
+		dir = filepath.FromSlash(vertex.Get("paths_from").String(""))
+	}
+	if dir == "." {
+		return ""
+	}
+	return dir
+}
+
+// dirOf returns the directory that a vertex's paths are relative to.
+func (l *loader) dirOf(v *Vertex) string {
+	switch {
+	case v.dir == "":
+		return l.Dir
+	case l.confinement != nil:
+		return l.confinement.choose(l.Dir, v.dir)
+	case filepath.IsAbs(v.dir):
+		return v.dir
+	}
+	return filepath.Join(l.Dir, v.dir)
+}
+
+// spelt returns a path of the vertex as the flow's own file would spell it.
+func (v *Vertex) spelt(path string) string {
+	if v.dir == "" || strings.HasPrefix(path, "${") { // a variable may well be absolute
+		return path
+	}
+	return filepath.ToSlash((&operator.Setup{Dir: v.dir}).Path(path))
+}
 
 // checkPaths reports a sink that would destroy the flow's own input, or another sink's output.
 func (l *loader) checkPaths() {
 	owners := map[string]string{identity(l.doc.File): "the flow file itself"}
+	for _, path := range l.includedFiles {
+		owners[identity(path)] = "a file that the flow includes"
+	}
 	type glob struct{ pattern, vertex string }
 	var globs []glob
 	var stdin, stdout *Vertex
 	for _, v := range l.Vertices {
 		for path := range v.sideFiles {
-			owners[identity((&operator.Setup{Dir: l.Dir}).Path(path))] = fmt.Sprintf("read by %q", v.Name)
+			owners[identity((&operator.Setup{Dir: l.dirOf(v)}).Path(path))] = fmt.Sprintf("read by %q", v.Name)
 		}
 		switch {
 		case v.Role != operator.RoleSource || v.Path == "":

@@ -61,6 +61,8 @@ type Example struct {
 	Input string
 	// Lateness is that of its source, and Table the file table.csv.
 	Lateness, Table string
+	// Included is the file part.yaml.
+	Included string
 	// Output names the output to show, if not the main one.
 	Output string
 	// NeedsService says that it is only checked, and not run.
@@ -72,7 +74,7 @@ type Setup struct {
 	Flow, Vertex string
 	Settings     *settings.Node
 	Input        schema.Schema
-	// Inputs has the entries of from, of which Input is the sum. ByArrival says that they are merged as they come.
+	// Inputs has the entries of from, of which Input is the sum, or none if one is a mistake. ByArrival says that they are merged as they come.
 	Inputs    []Output
 	ByArrival bool
 	Key       []string

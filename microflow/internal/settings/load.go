@@ -34,8 +34,19 @@ func Load(path string) *Document {
 	return Parse(path, text)
 }
 
+// Include is Load for a file that this node names. Its problems are listed with those of the node's file.
+func (n *Node) Include(path string) *Document {
+	d := Load(path)
+	found := d.problems
+	d.findings, d.includedAt = n.doc.findings, fmt.Sprintf(" (included at %s:%d)", n.doc.File, n.Line)
+	for _, p := range found {
+		d.add(p)
+	}
+	return d
+}
+
 func newDocument(path string) *Document {
-	d := &Document{File: path}
+	d := &Document{File: path, findings: &findings{}}
 	d.Root = &Node{Kind: Broken, Name: "the file", doc: d}
 	return d
 }

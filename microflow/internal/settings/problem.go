@@ -59,12 +59,19 @@ type Document struct {
 	// quoted word was probably meant as text. In JSON everything is quoted.
 	QuotesMatter bool
 
+	*findings
+	// includedAt ends the message of each problem, if another file includes this one.
+	includedAt string
+}
+
+// findings are shared by a file and those that it includes.
+type findings struct {
 	problems Problems
 	mistakes int
 }
 
 func (d *Document) add(p Problem) {
-	p.File = d.File
+	p.File, p.Message = d.File, p.Message+d.includedAt
 	if !p.Warning {
 		if d.mistakes++; d.Overwhelmed() {
 			return
@@ -79,10 +86,16 @@ func (d *Document) Overwhelmed() bool { return d.mistakes > maxMistakes }
 // Mistakes counts the problems so far, warnings aside.
 func (d *Document) Mistakes() int { return d.mistakes }
 
-// Problems returns the mistakes and warnings in the order of the file.
+// Problems returns the mistakes and warnings in the order of the file, and then those of included files.
 func (d *Document) Problems() Problems {
 	all := slices.Clone(d.problems)
-	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	file := func(p Problem) string {
+		if p.File == d.File {
+			return ""
+		}
+		return p.File
+	}
+	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Or(cmp.Compare(file(a), file(b)), cmp.Compare(a.Line, b.Line)) })
 	all = slices.Compact(all)
 	if d.Overwhelmed() {
 		all = append(all, Problem{File: d.File, Message: fmt.Sprintf(
