@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -30,10 +31,11 @@ func (ev *Evaluator) compile(t *tree) error {
 		return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}
 	}
 	// A member is known by its source, which changes as its children are rewritten.
-	required := map[ast.Node]bool{}
+	required, within := map[ast.Node]bool{}, map[ast.Node]string{}
 	walk(t.Node, func(node ast.Node) {
 		if member, ok := node.(*ast.MemberNode); ok {
 			required[node] = !member.Method && !t.chained[node] && !t.optional[node.String()]
+			within[node] = t.fields[member.Node]
 		}
 	})
 
@@ -47,7 +49,9 @@ func (ev *Evaluator) compile(t *tree) error {
 				return &ast.NilNode{}
 			}
 		case *ast.MemberNode:
-			if required[node] {
+			if name, ok := n.Property.(*ast.StringNode); ok && required[node] && within[node] != "" && oneWord.MatchString(name.Value) {
+				return call(ev.memberReader(within[node], name.Value, t.optional[within[node]]))
+			} else if required[node] {
 				return call(member, n.Node, n.Property)
 			}
 		case *ast.BinaryNode:
@@ -104,6 +108,24 @@ func (ev *Evaluator) reader(name string, optional bool) function {
 			return integer(v.Int()), nil
 		}
 		return v.Native(), nil
+	}
+}
+
+// memberReader returns the function that reads a member such as left.x, without decoding the rest of its object.
+func (ev *Evaluator) memberReader(outer, name string, optional bool) function {
+	field, whole, key := record.Field{Name: outer}, ev.reader(outer, optional), `"`+name+`":`
+	return func(...any) (any, error) {
+		// Where a name may occur twice, the last counts.
+		if object, _ := field.Lookup(ev.current); object.IsObject() && strings.Count(object.String(), key) == 1 && !strings.Contains(object.String(), `\u`) {
+			if v, ok := object.Member(name); ok {
+				return v.Native(), nil
+			}
+		}
+		object, err := whole()
+		if err != nil {
+			return nil, err
+		}
+		return member(object, name)
 	}
 }
 

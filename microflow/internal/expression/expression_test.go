@@ -15,7 +15,7 @@ import (
 )
 
 const sample = `{"n":32,"x":2.5,"big":9007199254740993,"code":"32","state":"off","on":true,"none":null,"Flow Rate":4,"count":3,` +
-	`"deep":{"z":1,"a":[1,2.0]},"huge":18446744073709551615}`
+	`"twice":{"a":1,"b":{"a":2},"a":3},"deep":{"z":1,"a":[1,2.0]},"huge":18446744073709551615}`
 
 // evaluate returns the expression's value as JSON, or its mistakes or error.
 func evaluate(t *testing.T, source string) string {
@@ -45,7 +45,7 @@ func TestValues(t *testing.T) {
 		`field("Flow Rate") * count`: `12`, `max(n, x, count)`: `32`, `1 < x * 2 < n`: `true`, `let n = 1; n + count`: `4`,
 		`state == 32`: `false`, `n == 32.0`: `true`, `n in [1, 32.0]`: `true`, `n not in 1..5`: `true`, `state + "!"`: `"off!"`, `"z" in deep`: `true`,
 		`absent ?? other ?? 7`: `7`, `absent != nil && absent > 1`: `false`, `none == null`: `true`, `absent?.a.b`: `null`, `deep.y ?? 0`: `0`,
-		`state == "on" && absent > 1`: `false`, `deep.a[1]`: `2.0`, `sum(deep.a, # * n)`: `96.0`, "state matches `^o\\w+`": `true`,
+		`state == "on" && absent > 1`: `false`, `deep.a[1]`: `2.0`, `twice.a + twice.b.a + deep.z`: `6`, `sum(deep.a, # * n)`: `96.0`, "state matches `^o\\w+`": `true`,
 		`keys(deep)`: `["a","z"]`, `values({c: 1, b: 2, a: 3})`: `[3,2,1]`, `toPairs({b: 1, a: 2})`: `[["a",2],["b",1]]`,
 		`x in 2..3`: `true`, `x not in 0..2`: `true`, `round(x / 3, 2)`: `0.83`,
 		`sqrt(16)`: `4.0`, `log10(1000)`: `3.0`, `log2(8)`: `3.0`, `round(ln(exp(2)) * 1e9)`: `2000000000.0`,
