@@ -58,7 +58,7 @@ type Microflow struct {
 	Stationary, NeedsKafka bool
 	// Overlaps says that a new copy may start in another log before the old one stops.
 	Overlaps bool
-	// Spread has the vertices whose shards are placed one by one. What those require is not among the Requires above.
+	// Spread has the vertices whose shards are placed one by one. What those ask for is not in the Requires and Standby above.
 	Spread []Spread
 
 	model *flow.Microflow
@@ -118,12 +118,12 @@ func (m *Microflow) add(v *flow.Vertex) error {
 	if !slices.Contains(m.Operators, v.Operator) {
 		m.Operators = append(m.Operators, v.Operator)
 	}
+	if v.Spreads() {
+		return nil
+	}
 	m.Standby, m.Stationary, m.NeedsKafka = m.Standby || v.Standby, m.Stationary || v.Stationary, m.NeedsKafka || v.UsesSiteKafka()
 	if v.Path != "" && v.Path != operator.StandardStream {
 		m.Files = append(m.Files, File{v.Name, v.Path, v.Role == operator.RoleSink, v.Live})
-	}
-	if v.Spreads() {
-		return nil
 	}
 	sum, own := &m.Requires, v.Requires
 	sum.CPU, sum.Memory, sum.Disk, sum.Programs = sum.CPU+own.CPU, sum.Memory+own.Memory, sum.Disk+own.Disk, append(sum.Programs, own.Programs...)

@@ -22,7 +22,7 @@ func (m *Microflow) findSpread() {
 	for _, v := range m.model.Vertices {
 		if v.Spreads() {
 			m.Spread = append(m.Spread, Spread{v.Name, v.Shards, &Microflow{
-				Flow: m.Flow, Name: m.Name, Priority: m.Priority, At: m.At, Near: m.Near, Standby: m.Standby,
+				Flow: m.Flow, Name: m.Name, Priority: m.Priority, At: m.At, Near: m.Near, Standby: m.Standby || v.Standby,
 				Vertices: []string{v.Name}, Operators: m.Operators, Requires: v.Requires, model: m.model, vertex: v.Name,
 			}})
 		}
