@@ -25,6 +25,8 @@ type scene struct {
 	// refusals has, by node, what it answers to any question, and lost names those that the others report.
 	refusals map[string]string
 	lost     []string
+	// stalled keeps generations from beginning.
+	stalled bool
 }
 
 var settings = Settings{Hub: "cloud", MinGain: 0.2, Settle: 30 * time.Second}
@@ -70,7 +72,9 @@ func (s *scene) settle() {
 			s.Answer(q, protocol.Verdict{Refusal: s.refusals[q.Node]})
 		}
 		for _, chore := range s.Chores() {
-			s.Finish(chore, 1, nil)
+			if !s.stalled {
+				s.Finish(chore, 1, nil)
+			}
 		}
 		for name, orders := range s.Orders() {
 			state := protocol.State{Work: map[string]protocol.WorkState{}, Traffic: map[string]protocol.TrafficState{}, Lost: s.lost}
@@ -105,9 +109,12 @@ func (s *scene) consult(decide func(Verdicts) (map[Question]string, error)) erro
 }
 
 // deploy starts a flow of one micro-workflow, whose source has some more keys.
-func (s *scene) deploy(name, top, keys string) (result api.Plan) {
+func (s *scene) deploy(name, top, keys string) api.Plan { return s.deployWith(name, top, keys, "") }
+
+// deployWith also takes the lines of further vertices.
+func (s *scene) deployWith(name, top, keys, vertices string) (result api.Plan) {
 	path := filepath.Join(s.TempDir(), "flow.yaml")
-	s.must(os.WriteFile(path, fmt.Appendf(nil, "name: %s\n%s\nvertices:\n  in: {simulate: {sensors: 1}, %s}\n  out: {from: in, write_file: {path: '-'}}\n", name, top, keys), 0o600))
+	s.must(os.WriteFile(path, fmt.Appendf(nil, "name: %s\n%s\nvertices:\n  in: {simulate: {sensors: 1}, %s}\n  out: {from: in, write_file: {path: '-'}}\n%s", name, top, keys, vertices), 0o600))
 	flow, err := microflow.Load(path)
 	s.must(err)
 	cut, err := flow.Cut()

@@ -72,6 +72,9 @@ func (c *Cluster) place(seats []seat) {
 	}
 	if gain > 0 && len(c.questions) == 0 {
 		c.rebalanceAt = time.Time{}
+		if slices.ContainsFunc(seats, func(s seat) bool { return s.isShard() && s.flow.Next != nil }) { // they could not move to a new node now
+			c.rebalanceAt = c.now.Add(c.Settle)
+		}
 	}
 }
 
