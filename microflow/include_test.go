@@ -132,6 +132,8 @@ func TestMistakesOfInclude(t *testing.T) {
 		{use, "parameters: {a-b: 1}\n" + plain, `part.yaml:1: "a-b" cannot name a parameter`},
 		{use, "parameters: {l: [1]}\nvertices:\n  a: {from: input, filter: 'n in ${l}'}", "part.yaml:3: the parameter l is a list or a map, and cannot be part of a text"},
 		{use + ", parallel: 2", plain, "flow.yaml:4: parallel is for one vertex"},
+		{use + ", on_error: {fallback: {x: 1}}", plain, "flow.yaml:4: a fallback stands in for the result of one vertex"},
+		{use + ", on_error: {retry: 1}", plain, "flow.yaml:4: filter would fail in the same way again"},
 		{use + ", with: {}", plain, `flow.yaml:4: "with" belongs to include`},
 		{use + ", filter: 'true'", plain, `flow.yaml:4: a vertex with include has no key "filter"`},
 		{use + ", at: edge", "vertices:\n  a: {from: input, at: cloud, filter: 'true'}", `part.yaml:2: "p" is at edge, and this vertex of it at cloud`},

@@ -263,3 +263,15 @@ vertices:
 	_, err = site.Rules{Paths: []string{dir}}.Open(strings.Replace(files[0], "path: hosts.csv", "path: "+table, 1), dir)
 	expectError(t, err, "has no copy of")
 }
+
+func TestAnIncludedFilesPathsStayWithinWhatIsAllowed(t *testing.T) {
+	root, rules := machine(t, "data")
+	for dir, want := range map[string]string{"data/plain": "data/plain/a.csv", "private": "data/a.csv", "data/exits/door": "data/a.csv"} {
+		save(t, filepath.Join(root, dir, "part.yaml"), "vertices:\n  rows: {read_file: {path: a.csv}}")
+		files := cut(t, filepath.Join(root, "data"), "name: f\nvertices:\n  in: {include: ../"+dir+"/part.yaml}")
+		m, err := rules.Open(files[0], filepath.Join(root, "data"))
+		if must(t, err); m.Files[0].Path != filepath.Join(root, want) {
+			t.Errorf("from %s it reads %s", dir, m.Files[0].Path)
+		}
+	}
+}

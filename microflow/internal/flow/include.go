@@ -45,6 +45,8 @@ type includer struct {
 	// base is the flow's directory, and dirs has the way from it to the file of each included vertex.
 	base string
 	dirs map[*settings.Node]string
+	// added has the vertices that are in no file, and only pass records on.
+	added map[*settings.Node]bool
 	// open has the files that are being included, the flow's own first, and files all so far.
 	open, files []string
 	budget      settings.Budget
@@ -54,7 +56,10 @@ type includer struct {
 
 // include flattens the flow's own file.
 func (l *loader) include(root *settings.Node) {
-	x := &includer{specs: l.specs, base: l.Dir, dirs: map[*settings.Node]string{}, open: []string{l.doc.File}, budget: settings.Budget{Left: maxIncludedBytes}}
+	x := &includer{
+		specs: l.specs, base: l.Dir, dirs: map[*settings.Node]string{}, added: map[*settings.Node]bool{},
+		open: []string{l.doc.File}, budget: settings.Budget{Left: maxIncludedBytes},
+	}
 	if root.Get("parameters").Exists() {
 		if x.bind(root, nil); !x.withinLimits(root.Get("parameters")) {
 			root.Kind = settings.Broken

@@ -42,8 +42,9 @@ func (in *inclusion) graft(dir string, errorsRead bool) []*settings.Node {
 	if errorsRead {
 		in.vertices.Items = append(in.vertices.Items, in.mergeErrors())
 	}
+	anyCalls := slices.ContainsFunc(in.vertices.Items, in.calls)
 	for _, n := range in.vertices.Items {
-		in.handDown(n)
+		in.handDown(n, anyCalls)
 	}
 	return in.vertices.Items
 }
@@ -133,7 +134,7 @@ func (in *inclusion) findOutput() bool {
 		from, merge, in.dropped = last.Require("from", in.input), last.Get("merge"), last.Name
 		in.drop(last.Name)
 	}
-	exit := passThrough(given, ".", from, merge) // no vertex of the file has that name
+	exit := in.passThrough(given, ".", from, merge) // no vertex of the file has that name
 	if entries := entriesOf(exit); len(entries) == 1 && in.vertices.Get(entries[0].Text).Exists() {
 		in.output = entries[0].Text
 	} else {
@@ -163,7 +164,7 @@ func (in *inclusion) entrance(source *settings.Node) *settings.Node {
 	if inputs := len(entriesOf(in.outer)); inputs == 0 || inputs == 1 && !merge.Exists() && !key.Exists() {
 		return nil
 	}
-	return passThrough(in.outer, in.input, from, merge, key)
+	return in.passThrough(in.outer, in.input, from, merge, key)
 }
 
 func (in *inclusion) rename(entrance *settings.Node) {
@@ -208,13 +209,14 @@ func (in *inclusion) mergeErrors() *settings.Node {
 			from.Items = append(from.Items, from.Beside("from", ref))
 		}
 	}
-	return passThrough(in.outer, in.outer.Name+allErrors, from)
+	return in.passThrough(in.outer, in.outer.Name+allErrors, from)
 }
 
 // passThrough returns a vertex that changes nothing, with those of some keys that exist.
-func passThrough(at *settings.Node, name string, keys ...*settings.Node) *settings.Node {
+func (x *includer) passThrough(at *settings.Node, name string, keys ...*settings.Node) *settings.Node {
 	n := at.Beside(name, "")
 	n.Kind, n.Items = settings.Map, append(slices.DeleteFunc(keys, func(key *settings.Node) bool { return !key.Exists() }), at.Beside("filter", "true"))
+	x.added[n] = true
 	return n
 }
 

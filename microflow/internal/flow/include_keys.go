@@ -12,6 +12,7 @@ import (
 
 func checkOuterKeys(outer *settings.Node) {
 	allowed := []string{"include", "from", "merge", "key", "at", "on_error", "requires", "standby", "deadline"}
+	refuseFallback(outer.Get("on_error"))
 	for _, n := range outer.Items {
 		switch {
 		case slices.Contains(allowed, n.Name):
@@ -26,9 +27,9 @@ func checkOuterKeys(outer *settings.Node) {
 }
 
 // handDown gives an included vertex the keys of the outer one.
-func (in *inclusion) handDown(n *settings.Node) {
+func (in *inclusion) handDown(n *settings.Node, anyCalls bool) {
 	isOutput := n.Name == in.outer.Name
-	defaults := []*settings.Node{in.outer.Get("at"), in.outer.Get("on_error"), in.outer.Get("standby"), in.root.Get("standby")}
+	defaults := []*settings.Node{in.outer.Get("at"), in.policyFor(n, anyCalls), in.outer.Get("standby"), in.root.Get("standby")}
 	if isOutput {
 		defaults = append(defaults, in.outer.Get("deadline"))
 	}
@@ -48,6 +49,44 @@ func (in *inclusion) handDown(n *settings.Node) {
 	}
 	if in.outer.Get("requires").Exists() {
 		n.Set(addRequires(n.Get("requires"), in.outer.Get("requires"), isOutput))
+	}
+}
+
+func (x *includer) calls(vertex *settings.Node) bool {
+	return x.uses(vertex, "task") || x.uses(vertex, "call")
+}
+
+// policyFor returns as much of the outer on_error as a vertex can obey. With no program or service
+// inside, that is all of it, so that a retry which could do nothing is reported.
+func (in *inclusion) policyFor(n *settings.Node, anyCalls bool) *settings.Node {
+	given, none := in.outer.Get("on_error"), &settings.Node{}
+	if in.calls(n) {
+		return given
+	}
+	if given.Get("record").Exists() && anyCalls {
+		given = given.Get("record")
+	}
+	if given.Kind == settings.Map && anyCalls {
+		given = given.Get("then")
+	}
+	switch {
+	case in.added[n], given.Text == "suspend" && (in.hasRole(n, operator.RoleSource) || in.hasRole(n, operator.RoleSink)):
+		return none
+	case given.Kind == settings.Scalar:
+		return given.Beside("on_error", given.Text)
+	}
+	return given
+}
+
+// refuseFallback goes through a policy and its kinds of error.
+func refuseFallback(policy *settings.Node) {
+	for _, n := range policy.Items {
+		if n.Name != "fallback" {
+			refuseFallback(n)
+			continue
+		}
+		n.Failf("a fallback stands in for the result of one vertex, and an include has several; set it in the included file, perhaps from a parameter")
+		policy.Kind = settings.Broken
 	}
 }
 
