@@ -43,9 +43,10 @@ func TestTheSchemaTakesEveryExample(t *testing.T) {
 		flows[spec.Name] = exampleFlow(spec)
 	}
 	files, _ := filepath.Glob("../examples/*/*.yaml")
+	parts, _ := filepath.Glob("../examples/*/*/*.yaml")
 	pages, _ := filepath.Glob("../docs/*.md")
 	hasVertices, block := regexp.MustCompile(`(?m)^vertices:`), regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n)*name:.*?)```")
-	for _, path := range files {
+	for _, path := range append(files, parts...) {
 		text, err := os.ReadFile(path)
 		if must(t, err); hasVertices.Match(text) {
 			flows[path] = string(text)
@@ -78,6 +79,8 @@ func TestTheSchemaFindsMistakes(t *testing.T) {
 		`{from: [a, b], merge: "${M}", parallel: "${N:-2}", filter: x}`:      "",
 		`{from: a, select: [x], on_error: {retry: 3}}`:                       "",
 		`{read_file: {path: a.csv, follow: "${FOLLOW}"}}`:                    "",
+		`{include: other.yaml}`:                                              "",
+		`{from: a, include: {path: other.yaml, with: {limit: 3}}}`:           "",
 		`{from: a, fliter: x}`:                                               "fliter",
 		`{from: a, filter: x, map: {y: x}}`:                                  "want null",
 		`{from: a}`:                                                          "want null",

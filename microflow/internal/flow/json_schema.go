@@ -18,21 +18,29 @@ func JSONSchema(specs []operator.Spec) any {
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "A microflow flow",
 		"type": "object", "required": []string{"vertices"}, "additionalProperties": false,
 		"patternProperties": object{"^x-": described("A place for YAML anchors.")},
-		"properties": object{
+		"properties": keySchemas(flowKeys, map[string]object{
 			"name":        described("Starts the name of each topic."),
 			"description": described("Ignored."),
 			"priority":    described("From -1000 to 1000. On a cluster, a higher one gets room and the uplink first."),
 			"standby":     suggesting(described("Whether every micro-workflow has a hot copy."), true, false),
 			"vertices":    with(described("The vertices by name, in any order."), object{"type": "object", "additionalProperties": vertexSchema(specs)}),
 			"subflows":    described("A cut, as lines of the form `name: [vertex, …]`."),
-			"parameters":  described("What a flow that includes this one may set."),
+			"parameters":  described("Lines of the form `name: default`, which `${name}` reads and a flow that includes this one may set."),
 			"input":       described("Where the records of a flow that includes this one come in."),
 			"output":      described("What a flow that includes this one reads from it."),
-		},
+		}),
 	}
 }
 
-// vertexKeySchemas may lack a key, which then takes anything.
+// keySchemas goes by the keys that Load takes. One with no schema of its own takes anything.
+func keySchemas(keys []string, known map[string]object) object {
+	properties := object{}
+	for _, key := range keys {
+		properties[key] = with(object{}, known[key])
+	}
+	return properties
+}
+
 func vertexKeySchemas() map[string]object {
 	return map[string]object{
 		"from":     described("The vertex that it reads, or a list of them. `name.output` picks a named output, such as `late` or `errors`."),
@@ -43,23 +51,20 @@ func vertexKeySchemas() map[string]object {
 		"parallel": described("The number of shards that its keys are divided among."),
 		"requires": described("What its node must have: `cpu`, `memory`, `disk`, `labels` and `programs`."),
 		"standby":  suggesting(described("Whether its micro-workflow has a hot copy on a cluster."), true, false),
-		"on_error": suggesting(described("What a record that fails gets."), "errors", "skip", "stop"),
+		"on_error": suggesting(described("What a record that fails gets: a word, or rules such as `retry` and `fallback`."), "errors", "skip", "stop"),
 		"deadline": described("For the auto cut, the longest that a result may take to get here."),
 		"estimate": described("For the auto cut, what the vertex costs."),
 	}
 }
 
 func vertexSchema(specs []operator.Spec) object {
-	properties, needs, known := object{}, object{}, vertexKeySchemas()
-	for _, key := range slices.Concat(vertexKeys, cutterKeys) {
-		properties[key] = with(object{}, known[key])
-	}
+	properties, needs := keySchemas(slices.Concat(vertexKeys, cutterKeys), vertexKeySchemas()), object{}
 	var operators []object
 	for _, spec := range specs {
 		properties[spec.Name], operators = operatorSchema(spec), append(operators, object{"required": []string{spec.Name}})
 		if spec.Role == operator.RoleSource {
 			needs[spec.Name] = object{"properties": object{"from": refusal("A source reads no other vertex; remove from.")}}
-		} else if !spec.Placeholder && spec.Name != "include" { // that may bring its own sources
+		} else if !spec.Placeholder && spec.Name != includeSpec.Name { // that may bring its own sources
 			needs[spec.Name] = object{"required": []string{"from"}}
 		}
 	}
