@@ -1,6 +1,7 @@
 // Command benchmarks runs microflow's experiments, checks that their outputs are right, and writes a table and a plot for each.
 //
 //	go run ./benchmarks [-runs N] [-quick] [-out DIR] [EXPERIMENT…]
+//	go run ./benchmarks [-out DIR] faults [-seed N] [-count N] [-for TIME] [-kinds LIST] [-soak] [-sabotage NAME]
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/microflow/microflow/benchmarks/internal/faults"
 	"github.com/microflow/microflow/benchmarks/internal/rig"
 )
 
@@ -28,10 +30,13 @@ func main() {
 		settings.Runs = 1
 	}
 	var err error
-	if *role != "" {
+	switch {
+	case *role != "":
 		err = play(*role, flag.Args())
-	} else {
-		err = run(settings, flag.Args())
+	case flag.Arg(0) == "faults":
+		err = runFaults(settings, flag.Args()[1:])
+	default:
+		err = run(settings, experiments, flag.Args())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "benchmarks:", err)
@@ -44,12 +49,12 @@ func usage() {
 	for _, e := range experiments {
 		fmt.Fprintf(os.Stderr, "  %-11s %s\n", e.Name, e.Doc)
 	}
-	fmt.Fprintln(os.Stderr)
+	fmt.Fprint(os.Stderr, "\nThe fault run is apart from these; see go run ./benchmarks faults -help\n\n")
 	flag.PrintDefaults()
 }
 
 func play(role string, args []string) error {
-	for _, e := range experiments {
+	for _, e := range append(experiments, faults.Experiment(faults.Options{})) {
 		if act := e.Roles[role]; act != nil {
 			return act(args)
 		}
@@ -58,7 +63,7 @@ func play(role string, args []string) error {
 }
 
 // run goes on after an experiment has failed, since all of them take an hour.
-func run(settings rig.Settings, names []string) (err error) {
+func run(settings rig.Settings, experiments []rig.Experiment, names []string) (err error) {
 	if settings.Runs < 1 {
 		return errors.New("-runs must be 1 or more")
 	}

@@ -1,4 +1,4 @@
-// Package uplink is a line between two sites on one machine, for experiments and tests. It counts what it carries, and can be long or cut.
+// Package uplink is a line between two sites on one machine, for experiments and tests. It counts what it carries, and can be long, slow or cut.
 package uplink
 
 import (
@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,9 @@ type Line struct {
 	// Delay is how long a byte takes each way. A new connection first takes a round trip.
 	Delay time.Duration
 
+	// pause is the time that each read and write is held up.
+	pause atomic.Int64
+
 	mu        sync.Mutex
 	cut       bool
 	listeners []net.Listener
@@ -34,14 +38,31 @@ type Meter struct{ Bytes, Segments atomic.Int64 }
 
 // To returns a loopback address that leads to a server.
 func (l *Line) To(server string) (string, error) {
-	return l.listen(server, func(string) copier { return copyBytes })
+	listener, err := l.listen()
+	if err != nil {
+		return "", err
+	}
+	go l.serve(listener, server, copyBytes)
+	return listener.Addr().String(), nil
 }
 
-// ToKafka also has the broker name that address as its own, so that clients do not go round the line.
-func (l *Line) ToKafka(broker string) (string, error) {
-	return l.listen(broker, func(own string) copier {
-		return func(to io.Writer, from io.Reader) { copyAnswers(to, from, spelled(broker), spelled(own)) }
-	})
+// ToKafka is To for a list of brokers, with commas. It has them name the new addresses as their own, so that clients do not go round the line.
+func (l *Line) ToKafka(brokers string) (string, error) {
+	var addresses, renamed []string
+	listeners := map[string]net.Listener{}
+	for broker := range strings.SplitSeq(brokers, ",") {
+		listener, err := l.listen()
+		if err != nil {
+			return "", err
+		}
+		own := listener.Addr().String()
+		listeners[broker], addresses, renamed = listener, append(addresses, own), append(renamed, spelled(broker), spelled(own))
+	}
+	rename := strings.NewReplacer(renamed...)
+	for broker, listener := range listeners {
+		go l.serve(listener, broker, func(to io.Writer, from io.Reader) { copyAnswers(to, from, rename) })
+	}
+	return strings.Join(addresses, ","), nil
 }
 
 type copier func(to io.Writer, from io.Reader)
@@ -49,12 +70,12 @@ type copier func(to io.Writer, from io.Reader)
 func copyBytes(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
 
 // spelled is a host and a port as they follow each other in Kafka's answers.
-func spelled(address string) []byte {
+func spelled(address string) string {
 	parsed := netip.MustParseAddrPort(address)
-	return binary.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port()))
+	return string(binary.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port())))
 }
 
-func copyAnswers(to io.Writer, from io.Reader, old, replacement []byte) {
+func copyAnswers(to io.Writer, from io.Reader, rename *strings.Replacer) {
 	for size := make([]byte, 4); ; {
 		if _, err := io.ReadFull(from, size); err != nil {
 			return
@@ -62,26 +83,27 @@ func copyAnswers(to io.Writer, from io.Reader, old, replacement []byte) {
 		answer := append(bytes.Clone(size), make([]byte, binary.BigEndian.Uint32(size))...)
 		if _, err := io.ReadFull(from, answer[len(size):]); err != nil {
 			return
-		} else if _, err := to.Write(bytes.ReplaceAll(answer, old, replacement)); err != nil {
+		} else if _, err := io.WriteString(to, rename.Replace(string(answer))); err != nil {
 			return
 		}
 	}
 }
 
-func (l *Line) listen(server string, answers func(own string) copier) (string, error) {
+func (l *Line) listen() (net.Listener, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listeners = append(l.listeners, listener)
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			go l.carry(near, server, answers(listener.Addr().String()))
-		}
-	}()
-	return listener.Addr().String(), nil
+	return listener, nil
+}
+
+func (l *Line) serve(listener net.Listener, server string, answers copier) {
+	for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+		go l.carry(near, server, answers)
+	}
 }
 
 func (l *Line) carry(near net.Conn, server string, answers copier) {
@@ -123,6 +145,7 @@ func (m metered) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	m.line.Up.add(n)
+	time.Sleep(time.Duration(m.line.pause.Load()))
 	return n, err
 }
 
@@ -131,6 +154,7 @@ func (m metered) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	m.line.Down.add(len(p))
+	time.Sleep(time.Duration(m.line.pause.Load()))
 	return m.Conn.Write(p)
 }
 
@@ -174,6 +198,9 @@ func (l *Line) carries(conn net.Conn) bool {
 	defer l.mu.Unlock()
 	return l.conns[conn]
 }
+
+// Slow holds up each read and write from now on, on open connections too. With 0 the line is fast again.
+func (l *Line) Slow(pause time.Duration) { l.pause.Store(int64(pause)) }
 
 // Swallow makes the open connections lose all that is sent, as when a router forgets them. New ones work.
 func (l *Line) Swallow() {

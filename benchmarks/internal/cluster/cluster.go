@@ -21,11 +21,15 @@ type Cluster struct {
 	hub            *rig.Kafka
 	address, token string
 	client         *api.Client
+	program        []string
 }
 
 // New starts only the hub.
-func New(b *rig.Bench) *Cluster {
-	c := &Cluster{b: b, hub: b.OwnKafka(), address: "127.0.0.1:" + rig.NextPort(), token: rand.Text()}
+func New(b *rig.Bench) *Cluster { return On(b, b.OwnKafka(), b.Microflow()) }
+
+// On starts nothing. The hub must be empty, and the program is the command line that stands for microflow.
+func On(b *rig.Bench, hub *rig.Kafka, program []string) *Cluster {
+	c := &Cluster{b: b, hub: hub, program: program, address: "127.0.0.1:" + rig.NextPort(), token: rand.Text()}
 	c.client = api.NewClient([]string{"http://" + c.address}, c.token, nil)
 	return c
 }
@@ -37,8 +41,24 @@ func (c *Cluster) In(step *rig.Bench) *Cluster {
 	return &within
 }
 
+// With returns the same cluster, for processes with another variable in their environment.
+func (c *Cluster) With(variable string) *Cluster {
+	with := *c
+	with.program = append([]string{"env", variable}, c.program...)
+	return &with
+}
+
+// Address is the coordinator's.
+func (c *Cluster) Address() string { return c.address }
+
+// Client calls the coordinator.
+func (c *Cluster) Client() *api.Client { return c.client }
+
+// Token is the one that all its processes use.
+func (c *Cluster) Token() string { return c.token }
+
 func (c *Cluster) start(args ...string) *rig.Process {
-	return c.b.Start(c.b.Microflow(args...), "MICROFLOW_URL=http://"+c.address, "MICROFLOW_TOKEN="+c.token)
+	return c.b.Start(slices.Concat(c.program, args), "MICROFLOW_URL=http://"+c.address, "MICROFLOW_TOKEN="+c.token)
 }
 
 // Do runs a command of microflow to its end.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,8 +37,7 @@ func Begin(ctx context.Context, settings Settings) (*Invocation, error) {
 	}
 	v.binary = sync.OnceValues(func() (string, error) {
 		path := filepath.Join(v.dir, "microflow")
-		// As the Dockerfile builds it.
-		return path, v.tool(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/microflow")
+		return path, v.build(ctx, path)
 	})
 	v.peers = sync.OnceValue(func() error {
 		return v.tool(ctx, "mvn", "--batch-mode", "--quiet", "--file", "benchmarks/peers/pom.xml", "package")
@@ -62,6 +62,11 @@ func (v *Invocation) Run(ctx context.Context, e Experiment) error {
 		return context.Cause(b)
 	}
 	return b.Save(v.Out)
+}
+
+// build does it as the Dockerfile does.
+func (v *Invocation) build(ctx context.Context, path string, flags ...string) error {
+	return v.tool(ctx, slices.Concat([]string{"go", "build", "-trimpath", "-ldflags=-s -w", "-o", path}, flags, []string{"./cmd/microflow"})...)
 }
 
 func (v *Invocation) tool(ctx context.Context, command ...string) error {

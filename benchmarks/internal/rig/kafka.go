@@ -13,8 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Kafka is a real broker from scripts/kafka.
+// Kafka is a real broker from scripts/kafka, or a Trio, which has no PID.
 type Kafka struct {
+	// Brokers are separated by commas.
 	Brokers string
 	PID
 	stop func() error
@@ -65,7 +66,7 @@ func Unique(prefix string) string { return prefix + "-" + strings.ToLower(rand.T
 
 // Client returns a client that is closed with the step.
 func (b *Bench) Client(k *Kafka, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(k.Brokers))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(k.Brokers, ",")...))...)
 	b.Check(err)
 	b.Cleanup(client.Close)
 	return client

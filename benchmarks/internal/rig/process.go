@@ -43,6 +43,13 @@ func (p PID) PrivateMB() (mb float64) {
 	return megabytes(string(status), "RssAnon:")
 }
 
+// Descriptors counts its open files and sockets.
+func (p PID) Descriptors() int {
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.id))
+	p.check(err)
+	return len(open)
+}
+
 func megabytes(status, name string) (kB float64) {
 	_, rest, _ := strings.Cut(status, name)
 	_, _ = fmt.Sscan(rest, &kB) // a process that has ended has none
@@ -64,7 +71,7 @@ type Process struct {
 	cmd      *exec.Cmd
 	ended    chan struct{}
 	finished time.Time
-	signaled atomic.Bool
+	mayFail  atomic.Bool
 	bench    *Bench
 }
 
@@ -120,7 +127,7 @@ func (b *Bench) Start(command []string, environment ...string) *Process {
 	go func() {
 		defer close(p.ended)
 		err := p.cmd.Wait()
-		if p.finished = time.Now(); err != nil && !p.signaled.Load() {
+		if p.finished = time.Now(); err != nil && !p.mayFail.Load() {
 			said := p.Stderr.String()
 			b.fail(fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, said[max(0, len(said)-4000):]))
 		}
@@ -130,8 +137,21 @@ func (b *Bench) Start(command []string, environment ...string) *Process {
 
 // Signal sends one. The process may then end in any way.
 func (p *Process) Signal(signal os.Signal) {
-	p.signaled.Store(true)
+	p.MayFail()
 	_ = p.cmd.Process.Signal(signal) // it may have ended
+}
+
+// MayFail lets the experiment go on however the process ends.
+func (p *Process) MayFail() { p.mayFail.Store(true) }
+
+// Ended reports whether it is gone.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // Kill returns once the process is gone.

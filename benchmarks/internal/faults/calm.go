@@ -1,0 +1,107 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/microflow/microflow/cloud/api"
+)
+
+// patience is how long anything may take before the flow counts as stuck.
+const patience = 3 * time.Minute
+
+// await returns once nothing is amiss. Meanwhile no process may end by itself, and no output may go wrong.
+func (s *sites) await(amiss func() string) {
+	for began := time.Now(); ; s.b.Pause(100 * time.Millisecond) {
+		s.supervise()
+		what := amiss()
+		if what == "" {
+			return
+		} else if time.Since(began) > patience {
+			s.b.Failf("stuck for %v: %s; see %s", patience, what, filepath.Join(s.b.Out, "faults-logs"))
+		}
+	}
+}
+
+// supervise starts a node again that has stopped for a full disk, as the systemd unit would.
+func (s *sites) supervise() {
+	for name, p := range s.running {
+		switch {
+		case !p.Ended():
+		case p == s.excused:
+			s.note("%s has exited, and is started again", name)
+			s.exitsWhenFull++
+			s.start(name)
+		default:
+			said := p.Stderr.String()
+			s.b.Failf("%s has ended by itself:\n%s", name, said[max(0, len(said)-4000):])
+		}
+	}
+}
+
+// awaitCalm returns once readings that are sent from now on have reached every output, and all is as it should be.
+func (s *sites) awaitCalm() {
+	due := s.load.taken.Load() + perWindow
+	s.await(func() (what string) {
+		for _, o := range s.outputs {
+			reached, err := o.progress()
+			s.b.Check(err)
+			what += unless(reached > due, "%s is at reading %d of %d; ", o.name, reached, s.load.taken.Load())
+		}
+		if s.load.taken.Load() <= due {
+			what += fmt.Sprintf("the source takes nothing (%v); ", s.load.trouble.Load())
+		}
+		return what + s.unrest()
+	})
+	s.excused = nil
+}
+
+// unrest says what keeps the cluster from being ready for the next fault.
+func (s *sites) unrest() (what string) {
+	var status api.Status
+	if err := s.call(http.MethodGet, api.Path("status"), nil, &status); err != nil || len(status.Flows) == 0 {
+		return cmp.Or(trouble(err), "the flow is gone")
+	}
+	for _, n := range status.Nodes {
+		what += unless(n.State == api.Up, "%s is %s; ", n.Name, n.State)
+	}
+	flow := status.Flows[0]
+	for _, m := range flow.Microflows {
+		what += unless(m.State == api.Running, "%s on %s is %s: %s; ", m.Name, m.Node, m.State, m.Note)
+		what += unless(m.MovingTo == "", "%s is moving to %s: %s; ", m.Name, m.MovingTo, m.Progress)
+	}
+	if what != "" || flow.State != api.Running {
+		return fmt.Sprintf("%sthe flow is %s %q", what, flow.State, flow.Notes)
+	}
+	return s.laggingReplica()
+}
+
+// laggingReplica keeps a second broker from being struck while the first is still catching up.
+func (s *sites) laggingReplica() (what string) {
+	ctx, cancel := context.WithTimeout(s.b, 10*time.Second)
+	defer cancel()
+	topics, err := s.admin.ListTopicsWithInternal(ctx)
+	for _, topic := range topics {
+		for _, p := range topic.Partitions {
+			what += unless(len(p.ISR) == len(brokers), "%s has %d of %d replicas in sync; ", p.Topic, len(p.ISR), len(p.Replicas))
+		}
+	}
+	return what + trouble(err)
+}
+
+func (s *sites) call(method, path string, body, answer any) error {
+	return s.cluster.Client().Call(s.b, method, path, body, answer)
+}
+
+func unless(well bool, format string, args ...any) string {
+	if well {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+func trouble(err error) string { return unless(err == nil, "%v", err) }

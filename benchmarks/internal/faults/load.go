@@ -1,0 +1,84 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/microflow/microflow/benchmarks/internal/rig"
+)
+
+// A window of the flow has perWindow readings, and a result for each of the sensors.
+const sensors, perWindow = 20, 100
+
+// readings returns those from one number up to another, as JSON Lines.
+func readings(from, to int64) (text []byte) {
+	for n := from; n < to; n++ {
+		text = appendReading(text, n, n)
+	}
+	return text
+}
+
+// closing follows so many readings. The flow drops it, but its time closes the last window, as the end of a file would.
+func closing(count int64) []byte { return appendReading(nil, -1, count+2*perWindow) }
+
+func appendReading(text []byte, n, tick int64) []byte {
+	at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(tick) * time.Second / perWindow)
+	return fmt.Appendf(text, `{"n":%d,"time":%q,"sensor":"s%d","v":%d}`+"\n", n, at.Format(time.RFC3339Nano), tick%sensors, tick*tick%1009)
+}
+
+// load sends readings as a careful device would: in order, and each request again until it is answered with 200.
+// What was answered it never sends again, so a log that loses that cannot make up for it.
+type load struct {
+	url string
+	// taken counts the readings that were answered.
+	taken    atomic.Int64
+	stopping atomic.Bool
+	ended    atomic.Bool
+	// trouble is why the latest request failed.
+	trouble atomic.Value
+}
+
+// run keeps to the rate, and so catches up after an outage.
+func (l *load) run(b *rig.Bench, rate int) {
+	const every, most = 100 * time.Millisecond, 2000
+	for began := time.Now(); !l.stopping.Load(); b.Pause(every) {
+		from := l.taken.Load()
+		if to := min(from+most, int64(time.Since(began).Seconds()*float64(rate))); to > from {
+			l.insist(b, fmt.Sprint(from), readings(from, to))
+			l.taken.Store(to)
+		}
+	}
+	l.insist(b, "closing", closing(l.taken.Load()))
+	l.ended.Store(true)
+}
+
+func (l *load) insist(b *rig.Bench, key string, body []byte) {
+	for err := l.post(b, key, body); err != nil; err = l.post(b, key, body) {
+		l.trouble.Store(err.Error())
+		b.Pause(100 * time.Millisecond)
+	}
+}
+
+func (l *load) post(ctx context.Context, key string, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Idempotency-Key", key)
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	if said, _ := io.ReadAll(answer.Body); answer.StatusCode != http.StatusOK { // it only explains the status
+		return fmt.Errorf("%s: %s", answer.Status, said)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package faults
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/benchmarks/internal/rig"
+)
+
+// ErrWrong is the verdict on an output that has lost, repeated or changed a record.
+var ErrWrong = errors.New("an output is wrong")
+
+// output is what a reader that follows a sink has seen, whatever has become of that since.
+type output struct {
+	name string
+	// path is that of a file sink, and uncut the name of the uncut run's file.
+	path, uncut string
+	// ordered says that it has a line for each reading, with its number.
+	ordered bool
+
+	mu   sync.Mutex
+	text []byte
+	// reached counts the readings that the whole lines, up to checked, account for.
+	checked int
+	reached int64
+}
+
+func (o *output) add(text []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.text = append(o.text, text...)
+}
+
+// follow reads the sink's topic until the step ends.
+func (o *output) follow(b *rig.Bench, hub *rig.Kafka) {
+	client := b.Client(hub, kgo.ConsumeTopics(sinkTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), briskMetadata)
+	go func() {
+		for fetches := client.PollFetches(b); !fetches.IsClientClosed() && b.Err() == nil; fetches = client.PollFetches(b) {
+			fetches.EachRecord(func(r *kgo.Record) { o.add(append(bytes.Clone(r.Value), '\n')) })
+		}
+	}()
+}
+
+// readOn does not keep the file open, since its disk may have to be unmounted.
+func (o *output) readOn() error {
+	file, err := os.Open(o.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	more, err := io.ReadAll(io.NewSectionReader(file, int64(len(o.text)), 1<<40))
+	o.add(more)
+	return err
+}
+
+// progress returns how many readings have come through. It finds one that is lost or repeated at once, so that the fault to blame is known.
+func (o *output) progress() (int64, error) {
+	if o.path != "" {
+		if err := o.readOn(); err != nil {
+			return 0, err
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for line := range bytes.Lines(o.text[o.checked : bytes.LastIndexByte(o.text, '\n')+1]) {
+		var r struct{ N, Last int64 }
+		if err := json.Unmarshal(line, &r); err != nil {
+			return 0, fmt.Errorf("%w: %s has the line %.200q", ErrWrong, o.name, line)
+		} else if o.ordered && r.N != o.reached {
+			return 0, fmt.Errorf("%w: %s has reading %d where %d is due", ErrWrong, o.name, r.N, o.reached)
+		}
+		o.checked, o.reached = o.checked+len(line), max(o.reached, r.N+1, r.Last+1)
+	}
+	return o.reached, nil
+}
+
+func (o *output) seen() []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text
+}
+
+// compare names the first line that differs.
+func compare(name string, got, want []byte) error {
+	for number := 1; len(got) > 0 || len(want) > 0; number++ {
+		gotLine, wantLine := firstLine(got), firstLine(want)
+		if !bytes.Equal(gotLine, wantLine) {
+			return fmt.Errorf("%w: line %d of %s is %.200q, and in the uncut run %.200q", ErrWrong, number, name, gotLine, wantLine)
+		}
+		got, want = got[len(gotLine):], want[len(wantLine):]
+	}
+	return nil
+}
+
+func firstLine(text []byte) []byte {
+	for line := range bytes.Lines(text) {
+		return line
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package faults
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/microflow/microflow/benchmarks/internal/rig"
+)
+
+// sabotage breaks one of microflow's defences, to show that the checks would notice.
+type sabotage struct {
+	// file is below microflow/internal, and edits are pairs of an old text and a new one.
+	file    string
+	edits   []string
+	shownBy []string
+}
+
+var sabotages = map[string]sabotage{
+	// A topic's reader passes on a record whose number it has seen.
+	"reader-dedup": {"stream/reader.go", []string{
+		"	case h.number > have && r.first >= 0:\n", `	case h.number <= have && h.number > r.since && isRecord:
+		(&record.Cutter{Rest: h.stamp}).Stamp(&r.record)
+		if r.decoder.Decode(r.texts.Copy(entry.Value), &r.record) == nil {
+			b.Add(&r.record, false)
+		}
+	case h.number > have && r.first >= 0:
+`,
+	}, []string{"freeze-node"}},
+	// A sink sends again what its destination already has.
+	"sink-dedup": {"connector/numbered_sink.go", []string{"silent := !s.leading || s.Behind()", "silent := !s.leading"}, []string{"kill-node"}},
+	// Each process has a transactional id of its own, so a new owner does not shut the old one out.
+	"fencing": {"connector/kafka_transactor.go", []string{
+		`	"strconv"`, `	"os"; "strconv"`,
+		"kgo.TransactionalID(access.owner)", "kgo.TransactionalID(fmt.Sprint(access.owner, os.Getpid()))",
+		"add.Group = t.owner,", "add.Group = fmt.Sprint(t.owner, os.Getpid()),",
+		"commit.Group = t.owner,", "commit.Group = fmt.Sprint(t.owner, os.Getpid()),",
+	}, []string{"freeze-node"}},
+	// The embedded log calls durable what it has not synced.
+	"sync": {"log/embedded/embedded.go", []string{"l.db.LogData(nil, pebble.Sync)", "l.db.LogData(nil, pebble.NoSync)"}, []string{"cut-power"}},
+}
+
+// Sabotages returns the names of all.
+func Sabotages() []string { return slices.Sorted(maps.Keys(sabotages)) }
+
+func (s sabotage) patches(repository string) (patches []rig.Patch) {
+	for edit := range slices.Chunk(s.edits, 2) {
+		patches = append(patches, rig.Patch{Path: filepath.Join(repository, "microflow", "internal", s.file), Old: edit[0], New: edit[1]})
+	}
+	return patches
+}

@@ -1,0 +1,83 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/microflow/microflow/cloud/api"
+)
+
+// sample measures the cluster, which must be calm and at home so that samples compare.
+func (s *sites) sample() map[gauge]float64 {
+	values := map[gauge]float64{{"hub", entries}: s.entriesKept()}
+	for _, name := range processes {
+		values[gauge{name, memory}] = s.running[name].PrivateMB()
+		values[gauge{name, descriptors}] = float64(s.running[name].Descriptors())
+		s.await(func() string {
+			count, err := s.goroutines(name)
+			values[gauge{name, goroutines}] = count
+			return trouble(err)
+		})
+	}
+	for _, name := range nodes {
+		values[gauge{name, diskSpace}] = megabytesIn(s.dataDir(name))
+	}
+	return values
+}
+
+func (s *sites) goroutines(name string) (count float64, _ error) {
+	path := api.Path("nodes", name, "metrics")
+	if name == coordinator {
+		path = "/metrics"
+	}
+	request, err := http.NewRequestWithContext(s.b, http.MethodGet, "http://"+s.cluster.Address()+path, nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.cluster.Token())
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer answer.Body.Close()
+	text, _ := io.ReadAll(answer.Body) // a part of it has the figure or fails below
+	_, rest, _ := strings.Cut(string(text), "\ngo_goroutines ")
+	if _, err := fmt.Sscan(rest, &count); err != nil {
+		return 0, fmt.Errorf("%s gives no go_goroutines: %s: %.200s", path, answer.Status, text)
+	}
+	return count, nil
+}
+
+func megabytesIn(dir string) (mb float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil { // files come and go meanwhile
+			if info, err := entry.Info(); err == nil {
+				mb += float64(info.Size()) / 1e6
+			}
+		}
+		return nil
+	})
+	return mb
+}
+
+// entriesKept stands for the brokers' disks, since Kafka frees those only a 64 MB segment at a time. The sink's topic is meant to grow.
+func (s *sites) entriesKept() (kept float64) {
+	s.await(func() string {
+		starts, err := s.admin.ListStartOffsets(s.b)
+		ends, endErr := s.admin.ListEndOffsets(s.b)
+		kept = 0
+		ends.Each(func(end kadm.ListedOffset) {
+			if start, _ := starts.Lookup(end.Topic, end.Partition); end.Topic != sinkTopic {
+				kept += float64(end.Offset - start.Offset)
+			}
+		})
+		return trouble(err) + trouble(endErr) + trouble(starts.Error()) + trouble(ends.Error())
+	})
+	return kept
+}

@@ -1,0 +1,165 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/microflow/microflow/benchmarks/internal/cluster"
+	"github.com/microflow/microflow/benchmarks/internal/rig"
+	"github.com/microflow/microflow/benchmarks/uplink"
+)
+
+// The gateway is the edge's one node, with an embedded log. Results is the storage that the cloud's nodes share.
+const coordinator, gateway, results = "coordinator", "edge-1", "results"
+
+var (
+	cloudNodes = []string{"cloud-1", "cloud-2"}
+	nodes      = append([]string{gateway}, cloudNodes...)
+	processes  = append([]string{coordinator}, nodes...)
+	brokers    = [3]string{"broker-1", "broker-2", "broker-3"}
+
+	briskMetadata = kgo.MetadataMinAge(100 * time.Millisecond)
+)
+
+// sites is the cluster, its load and its outputs. One goroutine uses it.
+type sites struct {
+	b       *rig.Bench
+	hub     *rig.Trio
+	admin   *kadm.Client
+	cluster *cluster.Cluster
+	line    *uplink.Line
+	disks   map[string]disk
+	taskDir string
+	load    load
+	outputs []*output
+
+	// launch starts each process, and lives has every one that has had the name.
+	launch  map[string]func() *rig.Process
+	running map[string]*rig.Process
+	lives   map[string][]*rig.Process
+
+	// victim is the node that the present fault is aimed at.
+	victim string
+	// excused may exit, since the disk of its log was full.
+	excused       *rig.Process
+	exitsWhenFull int
+}
+
+func newSites(b *rig.Bench, o Options) *sites {
+	s := &sites{b: b, line: &uplink.Line{}, disks: map[string]disk{}, running: map[string]*rig.Process{}, lives: map[string][]*rig.Process{}}
+	program := b.Patched(o.patches(b))
+	for _, name := range slices.Concat(nodes, brokers[:], []string{results}) {
+		b.Check(os.MkdirAll(s.dir(name), 0o700))
+		if slices.ContainsFunc(o.Kinds, func(kind string) bool { return kinds[kind].mounts }) {
+			s.disks[name] = newDisk(b, s.dir(name))
+		}
+	}
+	s.hub = b.Trio([3]string{s.dataDir(brokers[0]), s.dataDir(brokers[1]), s.dataDir(brokers[2])})
+	s.admin = kadm.NewClient(b.Client(&s.hub.Kafka, briskMetadata))
+	s.cluster = cluster.On(b, &s.hub.Kafka, program)
+	b.Cleanup(s.line.Close)
+	b.Cleanup(s.saveLogs)
+	s.prepareProcesses()
+	for _, name := range processes {
+		s.start(name)
+	}
+	s.cluster.AwaitNodes(len(nodes))
+	s.deploy()
+	go s.load.run(b, o.Rate)
+	return s
+}
+
+func (o Options) patches(b *rig.Bench) []rig.Patch {
+	patches := sabotages[o.Sabotage].patches(b.Repository(""))
+	if !slices.Contains(o.Kinds, jumpClock) {
+		return patches
+	}
+	clock, err := clockPatches()
+	b.Check(err)
+	return append(patches, clock...)
+}
+
+func (s *sites) dir(machine string) string { return filepath.Join(s.b.Dir, "machines", machine) }
+
+func (s *sites) dataDir(machine string) string { return filepath.Join(s.dir(machine), "data") }
+
+func (s *sites) prepareProcesses() {
+	b := s.b
+	task := b.Write("tasks/"+taskName, "#!/bin/sh\nexec '"+strings.Join(b.Role(taskName), "' '")+"'\n")
+	b.Check(os.Chmod(task, 0o700))
+	s.taskDir = filepath.Dir(task)
+	farCoordinator, err := s.line.To(s.cluster.Address())
+	farBrokers, kafkaErr := s.line.ToKafka(s.hub.Brokers)
+	b.Check(errors.Join(err, kafkaErr))
+
+	node := func(name, site string, flags ...string) func() *rig.Process {
+		c := s.cluster.With(newClock(b, name))
+		return func() *rig.Process {
+			return c.Node(name, site, append(flags, "--data-dir", s.dataDir(name), "--task-dir", s.taskDir, "--marks-every", "500ms")...)
+		}
+	}
+	c := s.cluster.With(newClock(b, coordinator))
+	s.launch = map[string]func() *rig.Process{
+		// It does not rebalance, so that all moves are the schedule's or a failover's.
+		coordinator: func() *rig.Process { return c.Coordinator("--advertise-brokers", farBrokers, "--min-gain", "1") },
+		gateway:     node(gateway, "edge", "--url", "http://"+farCoordinator),
+	}
+	for _, name := range cloudNodes {
+		s.launch[name] = node(name, "cloud", "--brokers", s.hub.Brokers)
+	}
+}
+
+func (s *sites) start(name string) {
+	p := s.launch[name]()
+	p.MayFail() // await says so, with more to go on
+	s.running[name], s.lives[name] = p, append(s.lives[name], p)
+}
+
+func (s *sites) deploy() {
+	door := "127.0.0.1:" + rig.NextPort()
+	cloud := &output{name: "the cloud's file", path: filepath.Join(s.dir(results), "out.jsonl"), uncut: "cloud.jsonl", ordered: true}
+	edge := &output{name: "the edge's file", path: filepath.Join(s.dir(gateway), "out.jsonl"), uncut: "edge.jsonl"}
+	topic := &output{name: "the Kafka sink's topic", uncut: "topic.jsonl", ordered: true}
+	s.load.url, s.outputs = "http://"+door, []*output{cloud, edge, topic}
+	s.cluster.With(newClock(s.b, "operator")).Deploy(flowName,
+		flowText("read_http: {listen: '"+door+"', time: time, idle: never}", cloud.path, edge.path, "write_kafka: {topic: "+sinkTopic+"}"))
+	topic.follow(s.b, &s.hub.Kafka)
+	s.goHome()
+}
+
+// note says what has become of the fault that was printed last.
+func (s *sites) note(format string, args ...any) {
+	fmt.Printf("       %s %s\n", time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+// count says how often all processes have written a text.
+func (s *sites) count(text string) (times int) {
+	for _, lives := range s.lives {
+		for _, p := range lives {
+			times += strings.Count(p.Stderr.String(), text)
+		}
+	}
+	return times
+}
+
+// saveLogs keeps what the processes have said, also when the run has failed.
+func (s *sites) saveLogs() {
+	dir := filepath.Join(s.b.Out, "faults-logs")
+	err := os.MkdirAll(dir, 0o777)
+	for name, lives := range s.lives {
+		var text []byte
+		for _, p := range lives {
+			text = fmt.Appendf(text, "== started at %s\n%s", p.Started.Format(time.TimeOnly), &p.Stderr)
+		}
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name+".log"), text, 0o666))
+	}
+	s.b.Check(err)
+}

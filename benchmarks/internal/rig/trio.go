@@ -1,0 +1,60 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Trio is a Kafka of three small brokers, each also a controller. It stops with its step.
+type Trio struct {
+	Kafka
+	b     *Bench
+	ports [3]string
+}
+
+// A broker's own topics get three replicas, as in production. The cleaner's default buffer would be half the heap.
+const trioProperties = `node.id=%d
+controller.quorum.voters=%s
+listeners=BROKER://127.0.0.1:%s,CONTROLLER://127.0.0.1:%s
+log.dirs=%s
+default.replication.factor=3
+min.insync.replicas=2
+offsets.topic.replication.factor=3
+transaction.state.log.replication.factor=3
+transaction.state.log.min.isr=2
+log.cleaner.dedupe.buffer.size=8388608
+`
+
+// Trio starts one, with each broker's data in a directory that is given.
+func (b *Bench) Trio(dirs [3]string) *Trio {
+	t := &Trio{b: b}
+	var brokers, controllers, voters []string
+	for i := range t.ports {
+		t.ports[i], controllers = NextPort(), append(controllers, NextPort())
+		brokers, voters = append(brokers, "127.0.0.1:"+t.ports[i]), append(voters, fmt.Sprintf("%d@127.0.0.1:%s", i+1, controllers[i]))
+	}
+	t.Brokers = strings.Join(brokers, ",")
+	var starts []func()
+	for i, port := range t.ports {
+		properties := b.Write("broker-"+port+".properties", fmt.Sprintf(trioProperties, i+1, strings.Join(voters, ","), port, controllers[i], dirs[i]))
+		b.Cleanup(func() { b.Check(t.script("stop", port)) })
+		starts = append(starts, func() { b.Check(t.script("start", port, properties)) })
+	}
+	Together(starts...) // none is ready before it has a quorum
+	b.Check(nil)
+	return t
+}
+
+// Kill returns once a broker, counted from 0, is gone.
+func (t *Trio) Kill(broker int) { t.b.Check(t.script("kill", t.ports[broker])) }
+
+// Restart returns once it serves again. It may still be catching up.
+func (t *Trio) Restart(broker int) { t.b.Check(t.script("restart", t.ports[broker])) }
+
+// script is not interrupted, since that could leave a broker that no one knows of.
+func (t *Trio) script(args ...string) error {
+	return t.b.shared.tool(context.Background(), append([]string{
+		"env", "KAFKA_CLUSTER_ID=microflowTrioOfBrokerA", "KAFKA_OPTS=-Xmx320m -XX:+UseSerialGC -XX:TieredStopAtLevel=1", t.b.Repository("scripts/kafka"),
+	}, args...)...)
+}
