@@ -31,14 +31,14 @@ func (s *sites) await(amiss func() string) {
 func (s *sites) supervise() {
 	for name, p := range s.running {
 		switch {
-		case !p.Ended():
+		case p.Ended() == nil:
 		case p == s.excused:
 			s.note("%s has exited, and is started again", name)
 			s.exitsWhenFull++
 			s.start(name)
 		default:
 			said := p.Stderr.String()
-			s.b.Failf("%s has ended by itself:\n%s", name, said[max(0, len(said)-4000):])
+			s.b.Failf("%s has ended by itself (%v):\n%s", name, p.Ended(), said[max(0, len(said)-4000):])
 		}
 	}
 }

@@ -63,6 +63,9 @@ func newSites(b *rig.Bench, o Options) *sites {
 		}
 	}
 	s.hub = b.Trio([3]string{s.dataDir(brokers[0]), s.dataDir(brokers[1]), s.dataDir(brokers[2])})
+	for _, d := range s.disks { // Kafka's tool does not sync what it has formatted
+		b.Check(command("sync", "--file-system", d.dir))
+	}
 	s.admin = kadm.NewClient(b.Client(&s.hub.Kafka, briskMetadata))
 	s.cluster = cluster.On(b, &s.hub.Kafka, program)
 	b.Cleanup(s.line.Close)

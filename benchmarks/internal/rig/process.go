@@ -144,13 +144,13 @@ func (p *Process) Signal(signal os.Signal) {
 // MayFail lets the experiment go on however the process ends.
 func (p *Process) MayFail() { p.mayFail.Store(true) }
 
-// Ended reports whether it is gone.
-func (p *Process) Ended() bool {
+// Ended returns how it has ended, or nil while it runs.
+func (p *Process) Ended() *os.ProcessState {
 	select {
 	case <-p.ended:
-		return true
+		return p.cmd.ProcessState
 	default:
-		return false
+		return nil
 	}
 }
 
