@@ -1,0 +1,91 @@
+package faults
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"testing"
+
+	"github.com/microflow/microflow/benchmarks/internal/report"
+	"github.com/microflow/microflow/benchmarks/internal/rig"
+)
+
+func TestAScheduleFollowsFromItsSeed(t *testing.T) {
+	o := Options{Seed: 7, Rate: 1}
+	if err := o.Complete(); err != nil {
+		t.Fatal(err)
+	}
+	whole, dealt := slices.Collect(o.schedule()), map[fault]bool{}
+	for _, f := range whole {
+		dealt[fault{kind: f.kind, amidMove: f.amidMove}] = true
+	}
+	if len(dealt) != 2*len(kinds) {
+		t.Errorf("the default run has only %v", dealt)
+	}
+	if o.Skip, o.Count = 5, 3; !slices.Equal(slices.Collect(o.schedule()), whole[5:8]) {
+		t.Error("a part of the schedule differs from the whole")
+	}
+	if o.Seed++; slices.Equal(slices.Collect(o.schedule()), whole[5:8]) {
+		t.Error("another seed gives the same faults")
+	}
+}
+
+func TestOnlyTheUncutOutputPasses(t *testing.T) {
+	const a, b, c = `{"n":0,"v":1}` + "\n", `{"n":1,"v":2}` + "\n", `{"n":2,"v":3}` + "\n"
+	for _, try := range []struct {
+		name, got     string
+		atOnce, atEnd bool // when it is found wrong
+	}{
+		{"the same", a + b + c, false, false},
+		{"one lost", a + c, true, true},
+		{"one repeated", a + a + b + c, true, true},
+		{"the last repeated", a + b + c + c, true, true},
+		{"two swapped", a + c + b, true, true},
+		{"a hole of zeros", a + "\x00\x00\n" + c, true, true},
+		{"the last lost", a + b, false, true},
+		{"the last cut short", a + b + c[:5], false, true},
+		{"one altered", a + `{"n":1,"v":9}` + "\n" + c, false, true},
+	} {
+		_, atOnce := (&output{ordered: true, text: []byte(try.got)}).progress()
+		if atEnd := compare("it", []byte(try.got), []byte(a+b+c)); errors.Is(atOnce, ErrWrong) != try.atOnce || errors.Is(atEnd, ErrWrong) != try.atEnd {
+			t.Errorf("%s: at once %v, and at the end %v", try.name, atOnce, atEnd)
+		}
+	}
+}
+
+func TestASoakTellsALeakFromAWarmUp(t *testing.T) {
+	for name, try := range map[string]struct {
+		samples int
+		value   func(i int) int
+		passes  bool
+	}{
+		"level, with spikes":          {100, func(i int) int { return 100 + i%10/9*500 }, true},
+		"a warm-up":                   {100, func(i int) int { return min(100, 5*i) }, true},
+		"one more in every two":       {100, func(i int) int { return 100 + i/2 }, false},
+		"level, but too few to judge": {8, func(int) int { return 100 }, false},
+	} {
+		s := soak{}
+		for i := range try.samples {
+			s.add(map[gauge]float64{{gateway, goroutines}: float64(try.value(i))})
+		}
+		if err := s.judge(report.New(io.Discard, "")); (err == nil) != try.passes {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAllPatchesApply(t *testing.T) {
+	patches, err := clockPatches()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range sabotages {
+		patches = append(patches, s.patches("../../..")...)
+	}
+	if _, err := rig.Apply(patches); err != nil {
+		t.Error(err)
+	}
+	if _, err := rig.Apply([]rig.Patch{{Path: patches[0].Path, Old: "no such text"}}); err == nil {
+		t.Error("a patch of a text that is not there was taken")
+	}
+}
