@@ -59,10 +59,15 @@ func gather[T any](c *call, kind string, request protocol.Request) (all []T, mis
 	if c.locked(func() { nodes, err = c.cluster.NodesOf(flow) }); err != nil {
 		return nil, nil, err
 	}
+	all, missing = askEach(nodes, func(node string) ([]T, error) { return shared[T](c.term, poll{node, kind, flow}, request) })
+	return all, missing, nil
+}
+
+func askEach[T any](nodes []string, ask func(node string) ([]T, error)) (all []T, missing []string) {
 	answers, errs := make([][]T, len(nodes)), make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
-		asking.Go(func() { answers[i], errs[i] = shared[T](c.term, poll{node, kind, flow}, request) })
+		asking.Go(func() { answers[i], errs[i] = ask(node) })
 	}
 	asking.Wait()
 	all, missing = []T{}, []string{}
@@ -73,7 +78,7 @@ func gather[T any](c *call, kind string, request protocol.Request) (all []T, mis
 			all = append(all, answers[i]...)
 		}
 	}
-	return all, missing, nil
+	return all, missing
 }
 
 // poll is a question that many viewers may have for a node.

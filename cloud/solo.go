@@ -20,7 +20,7 @@ import (
 	"github.com/microflow/microflow/microflow/observe"
 )
 
-// Solo shows a run that has no coordinator: its metrics, its health, the console, and the part of the API that only watches.
+// Solo shows a run that has no coordinator: its metrics, its health, the console, and the part of the API that watches, or resumes a vertex.
 type Solo struct {
 	Plan *microflow.Plan
 	// Monitor is that of the run's options.
@@ -76,6 +76,8 @@ func (s *solo) routes() http.Handler {
 	get("flows/{flow}/migrations", func(context.Context) any { return []api.Move{} })
 	get("flows/{flow}/measurements", s.measurements)
 	get("flows/{flow}/failures", s.failures)
+	get("flows/{flow}/suspensions", s.suspensions)
+	handle("PUT /v1/flows/{flow}/suspensions/{id}", s.putDecision)
 	handle("GET /v1/flows/{flow}/vertices/{vertex}/tail", s.getTail)
 	handle("/", func(e exchange) error {
 		return refuse(http.StatusNotFound, "microflow run has no route %.10s %.200q; see docs/api.md", e.request.Method, e.request.URL.Path)

@@ -40,6 +40,12 @@ func (n *node) answer(ctx context.Context, r *protocol.Request, reply replier) {
 			return true, replyWith(reply, n.snapshot(ctx))
 		case r.Measure != "":
 			return true, replyWith(reply, n.measure(ctx, r.Measure)...)
+		case r.Decision != nil:
+			return true, n.resume(r.Suspensions, *r.Decision)
+		case r.Suspensions != "":
+			return true, replyWith(reply, n.suspensions(r.Suspensions)...)
+		case r.Rejected != nil:
+			return true, microflow.ListFailed(&lineReplier{reply: reply}, n.DataDir, r.Rejected.Flow, r.Rejected.Vertex)
 		case r.Failures != "":
 			return true, replyWith(reply, n.failures(r.Failures)...)
 		}

@@ -11,10 +11,15 @@ import (
 //	Status() []Status
 //	Measure(context.Context) []observe.Copy
 //	Failures() []observe.Failure // the latest 20 of each micro-workflow
+//	Suspended() []observe.Suspension
+//	Resume(observe.Decision) error
 //	Watch(ctx context.Context, tail *Tail, show func(records []json.RawMessage, skipped int64) error, warn func(string)) error
 //
 // Watch gives show the live records of an output until ctx ends, and skips some rather than hold the flow up.
 type Monitor = engine.Monitor
+
+// ErrNotSuspended is what Resume returns for a record that waits for no decision.
+var ErrNotSuspended = engine.ErrNotSuspended
 
 // Status has the Stats of a micro-workflow, and the Phase that its observe.Copy has.
 type Status = engine.Status

@@ -47,6 +47,9 @@ func TestOperatorReference(t *testing.T) {
 		if example.Included != "" {
 			fmt.Fprintf(&page, "\n`part.yaml`:\n\n```yaml\n%s```\n", example.Included)
 		}
+		if example.Failures != "" {
+			fmt.Fprintf(&page, "\n`failed.jsonl`:\n\n```json\n%s```\n", example.Failures)
+		}
 		if example.NeedsService {
 			_, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", "pump\nP1\n")
 			must(t, err)
@@ -84,7 +87,8 @@ func exampleFlow(spec operator.Spec) string {
 }
 
 func runExample(t *testing.T, spec operator.Spec) string {
-	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input, "table.csv", spec.Example.Table, "part.yaml", spec.Example.Included)
+	example, err := load(t, nil, "flow.yaml", exampleFlow(spec), "in.csv", spec.Example.Input, "table.csv", spec.Example.Table, "part.yaml", spec.Example.Included,
+		"failed.jsonl", spec.Example.Failures)
 	must(t, err)
 	out, report := run(t, example, false)
 	if out == "" || len(report.Rejections) > 0 {

@@ -29,6 +29,8 @@ func (t *tokenFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.file, "token-file", "", "read the token from this `file`")
 }
 
+var errNoToken = errors.New("a token is needed; set MICROFLOW_TOKEN, or give --token-file")
+
 func (t *tokenFlags) token() (string, error) {
 	secret := cmp.Or(t.secret, os.Getenv("MICROFLOW_TOKEN"))
 	if t.file != "" {
@@ -39,7 +41,7 @@ func (t *tokenFlags) token() (string, error) {
 		secret = strings.TrimPrefix(string(text), "\ufeff")
 	}
 	if secret = strings.TrimSpace(secret); secret == "" {
-		return "", errors.New("a token is needed; set MICROFLOW_TOKEN, or give --token-file")
+		return "", errNoToken
 	} else if strings.ContainsFunc(secret, func(c rune) bool { return c < ' ' || c > '~' }) {
 		return "", errors.New("a token is one line of ASCII; check MICROFLOW_TOKEN or the file")
 	}
@@ -51,6 +53,8 @@ type clusterFlags struct {
 	tokenFlags
 	url, authority string
 	plaintext      bool
+	// ofRuns says that the other side may be a run, which on loopback needs no token.
+	ofRuns bool
 }
 
 func (c *clusterFlags) add(cmd *cobra.Command) {
@@ -71,7 +75,7 @@ func (c *clusterFlags) resolve() (urls []string, token string, config *tls.Confi
 		}
 		urls = append(urls, parsed.String())
 	}
-	if token, err = c.token(); err == nil {
+	if token, err = c.token(); err == nil || c.ofRuns && errors.Is(err, errNoToken) {
 		config, err = trusting("--ca", cmp.Or(c.authority, os.Getenv("MICROFLOW_CA")))
 	}
 	return urls, token, config, err
@@ -85,9 +89,17 @@ type operator struct {
 
 // operating makes cmd a command that calls the coordinator. Its errors are failures, unless they are of type usage or the API finds the call invalid.
 func operating(cmd *cobra.Command, work func(o operator, args []string) error) *cobra.Command {
-	var flags clusterFlags
-	flags.add(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return flags.operate(cmd.Context(), args, work) }
+	return (&clusterFlags{}).bind(cmd, work)
+}
+
+// operatingRuns is operating for a command that a microflow run answers too.
+func operatingRuns(cmd *cobra.Command, work func(o operator, args []string) error) *cobra.Command {
+	return (&clusterFlags{ofRuns: true}).bind(cmd, work)
+}
+
+func (c *clusterFlags) bind(cmd *cobra.Command, work func(o operator, args []string) error) *cobra.Command {
+	c.add(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.operate(cmd.Context(), args, work) }
 	return cmd
 }
 
@@ -104,6 +116,8 @@ func (c *clusterFlags) operate(ctx context.Context, args []string, work func(o o
 	switch err := work(operator{api.NewClient(urls, token, config), ctx}, args); {
 	case errors.As(err, &wrong):
 		return wrong.error
+	case token == "" && errors.As(err, &refusal) && refusal.Status == http.StatusUnauthorized:
+		return errNoToken
 	case err == nil || errors.As(err, &refusal) && refusal.Status == http.StatusBadRequest:
 		return err
 	default:

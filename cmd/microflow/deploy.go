@@ -21,6 +21,7 @@ import (
 type deployWish struct {
 	api.Deployment
 	cutting        cutFlags
+	resend         string
 	asJSON, noWait bool
 }
 
@@ -35,6 +36,7 @@ func deployCommand() *cobra.Command {
 		Args:    oneFile,
 	}, func(o operator, args []string) error { return o.deploy(args[0], wish) })
 	wish.cutting.add(cmd, refactor.None)
+	addResendFlag(cmd, &wish.resend)
 	flags := cmd.Flags()
 	flags.BoolVar(&wish.DryRun, "dry-run", false, "only show the plan, and why other nodes were not chosen")
 	flags.StringToStringVar(&wish.Pins, "pin", nil, "keep a micro-workflow on one node, as `NAME=NODE`; NAME= lifts the pin")
@@ -73,6 +75,9 @@ func (o operator) deploy(path string, wish deployWish) error {
 // cutForDeployment fills in the files, and returns the flow's name.
 func cutForDeployment(ctx context.Context, wish *deployWish, path string) (name string, err error) {
 	flow, err := load(path)
+	if err == nil {
+		flow, err = resending(flow, wish.resend)
+	}
 	if err != nil {
 		return "", err
 	} else if flow.IsMicroflow() {

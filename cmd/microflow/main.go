@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 	group("Cut and run it:", profileCommand(), refactorCommand(), packageCommand(), runCommand(), replicateCommand(), stateCommand(), healthCommand())
 	group("Run a cluster:", demoCommand(), coordinatorCommand(), nodeCommand(), tokenCommand())
 	group("Operate a cluster:", deployCommand(), statusCommand(), migrateCommand(), drainCommand(), logsCommand(), tailCommand(), removeCommand())
+	group("Deal with records that fail:", failedCommand(), suspendedCommand(), resumeCommand())
 	root.AddCommand(versionCommand())
 	addCompletion(root)
 	shareExamples(root)

@@ -17,7 +17,7 @@ import (
 
 func runCommand() *cobra.Command {
 	var cutting cutFlags
-	var files string
+	var files, resend string
 	var listen listenFlags
 	var options microflow.Options
 	var kafka kafkaFlags
@@ -43,10 +43,15 @@ func runCommand() *cobra.Command {
 				return errors.New("give only one of --fresh, --take-over and --standby")
 			case options.Fresh && options.Replicated:
 				return errors.New("a flow that runs across sites starts over at all of them; give --fresh to the hub's microflow replicate")
+			case resend != "" && (options.Fresh || options.DataDir == "" && options.Brokers == nil):
+				return errors.New("--resend adds to what an earlier run has kept, and this one would read all its input again anyway; give that run's --data-dir or --brokers, and no --fresh")
 			case options.Ephemeral && (options.DataDir != "" || options.Brokers != nil):
 				return errors.New("--ephemeral is for a run that keeps nothing; remove it, or --data-dir and --brokers")
 			}
 			flow, err := loadWith(args[0], files, refactor.ImportOptions{})
+			if err == nil {
+				flow, err = resending(flow, resend)
+			}
 			switch {
 			case err != nil:
 				return err
@@ -82,6 +87,7 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&options.Replicated, "replicated", false, "run beside the site's microflow replicate, which begins the flow")
 	flags.IntSliceVar(&options.Shards, "shard", nil, "run only these `numbers` of the vertices with parallel; all other vertices go with 0")
 	addFilesFlag(cmd, &files)
+	addResendFlag(cmd, &resend)
 	listen.add(cmd, os.Getenv(listenVariable), "serve the console, metrics and health checks on this `HOST:PORT` (or set "+listenVariable+")")
 	flags.Var(size{&options.RestoreRate, ""}, "restore-rate", "read at most this much of a checkpoint in a second")
 	addEngineFlags(cmd, &options.StateMemory, &options.BacklogLimit, &options.CheckpointEvery)

@@ -19,6 +19,13 @@ groups:
           summary: "{{ $labels.flow }}/{{ $labels.microflow }} has no node"
           description: "See why each node was refused with: microflow status {{ $labels.flow }} --explain"
 
+      - alert: MicroflowSuspended
+        expr: max by (flow, vertex) (microflow_vertex_suspended) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.flow }}/{{ $labels.vertex }} is suspended at a record that has failed"
+          description: "See it with: microflow suspended {{ $labels.flow }}"
+
       - alert: MicroflowLatencyHigh
         expr: histogram_quantile(0.99, sum by (le, flow, vertex) (rate(microflow_end_to_end_latency_seconds_bucket[5m]))) > 1
         for: 10m

@@ -33,6 +33,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'microflow_vertex_suspended{flow="f", microflow="m", vertex="stuck"}', values: 0 1 1}
+      - {series: 'microflow_vertex_suspended{flow="f", microflow="m", vertex="resumed"}', values: 0 1 0}
+    alert_rule_test:
+      - {alertname: MicroflowSuspended, eval_time: 0m}
+      - alertname: MicroflowSuspended
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, flow: f, vertex: stuck}
+            exp_annotations:
+              summary: f/stuck is suspended at a record that has failed
+              description: "See it with: microflow suspended f"
+
+  - interval: 1m
+    input_series:
       - {series: 'microflow_end_to_end_latency_seconds_bucket{flow="f", vertex="slow", le="1"}', values: 0+98x20}
       - {series: 'microflow_end_to_end_latency_seconds_bucket{flow="f", vertex="slow", le="2"}', values: 0+100x20}
       - {series: 'microflow_end_to_end_latency_seconds_bucket{flow="f", vertex="slow", le="+Inf"}', values: 0+100x20}

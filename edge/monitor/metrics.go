@@ -29,6 +29,10 @@ var (
 	vertexOut      = ofCopy("vertex_records_out_total", "Records that a vertex has given, besides late and failed ones.", "vertex")
 	late           = ofCopy("late_records_total", "Records that came after their window had closed.", "vertex")
 	failed         = ofCopy("failed_records_total", "Records that could not be read or computed, or that a destination refused.", "vertex")
+	queued         = ofCopy("vertex_queue_records", "Records that wait for a program, a service or an operator's decision.", "vertex")
+	suspended      = ofCopy("vertex_suspended", "Whether the vertex waits for microflow resume, or how many of its shards do.", "vertex")
+	workers        = ofCopy("vertex_workers", "Workers that a task or a call has.", "vertex")
+	retries        = ofCopy("vertex_retries_total", "Calls that have failed, and been made again.", "vertex")
 	lag            = ofCopy("topic_lag_records", "Records and progress marks in a topic that have yet to be taken.", "topic")
 	watermarkDelay = ofCopy("watermark_delay_seconds", "How far the event time of a source or topic is behind the clock.", "input")
 	stateBytes     = ofCopy("state_bytes", "Size of the latest checkpoint, or in a run that keeps none, of the state in memory.")
@@ -83,6 +87,12 @@ func writeCopy(out Scrape, c observe.Copy) {
 		out.Counter(failed, float64(v.Failed), f, m, name)
 		out.Histogram(vertexLatency, v.Latency, f, m, name)
 		out.Histogram(endToEnd, v.EndToEnd, f, m, name)
+		if q := v.Queue; q != nil {
+			out.Gauge(queued, float64(q.Records), f, m, name)
+			out.Gauge(suspended, float64(q.Suspended), f, m, name)
+			out.Gauge(workers, float64(q.Workers), f, m, name)
+			out.Counter(retries, float64(q.Retries), f, m, name)
+		}
 	}
 	for name, t := range c.Topics {
 		if out.Histogram(hopLatency, &t.Latency, f, m, name); t.Lag != nil {

@@ -5,6 +5,8 @@ package protocol
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/microflow/microflow/microflow/observe"
 )
 
 const (
@@ -71,6 +73,10 @@ type Request struct {
 	Metrics  bool   `json:"metrics,omitempty"`
 	Measure  string `json:"measure,omitempty"`
 	Failures string `json:"failures,omitempty"`
+	// Suspensions names a flow whose observe.Suspension values are wanted, or that is to take a Decision.
+	Suspensions string            `json:"suspensions,omitempty"`
+	Decision    *observe.Decision `json:"decision,omitempty"`
+	Rejected    *Rejected         `json:"rejected,omitempty"`
 	// Work is the key of the Assignment that the rest are about.
 	Work        string     `json:"work,omitempty"`
 	Tail        *Tail      `json:"tail,omitempty"`
@@ -121,6 +127,12 @@ type LogLine struct {
 type Tail struct {
 	Output string `json:"output"`
 	Filter string `json:"filter,omitempty"`
+}
+
+// Rejected asks for the failed records that the node keeps of a flow, or of one Vertex.
+type Rejected struct {
+	Flow   string `json:"flow"`
+	Vertex string `json:"vertex,omitempty"`
 }
 
 // ShowState asks for a vertex's state, of one key or all.

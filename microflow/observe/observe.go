@@ -53,6 +53,17 @@ type Vertex struct {
 	Latency *Histogram `json:"latency,omitempty"`
 	// EndToEnd is from a source reading a record until this vertex has written its result. Only a sink has it.
 	EndToEnd *Histogram `json:"end_to_end,omitempty"`
+	// Queue is set for a task, a call, and a vertex with on_error: suspend.
+	Queue *Queue `json:"queue,omitempty"`
+}
+
+// Queue is where records wait for a program, a service or a Decision.
+type Queue struct {
+	Records int64 `json:"records"`
+	// Suspended counts its shards that are so.
+	Suspended int64 `json:"suspended"`
+	Workers   int64 `json:"workers"`
+	Retries   int64 `json:"retries"`
 }
 
 // Topic is one that a Copy reads.

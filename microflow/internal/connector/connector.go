@@ -8,7 +8,7 @@ func Specs() []operator.Spec {
 	return []operator.Spec{
 		readFileSpec, readMQTTSpec, readHTTPSpec, readKafkaSpec, readHostSpec, simulateSpec, countSpec,
 		writeFileSpec, writeMQTTSpec, writeHTTPSpec, writeKafkaSpec, writeSQLSpec,
-		taskSpec, callSpec,
+		taskSpec, callSpec, resendSpec,
 	}
 }
 

@@ -20,9 +20,9 @@ type Change struct {
 func Compare(before, after *Plan) Change {
 	var c Change
 	earlier, later := before.Vertices(), after.Vertices()
-	old := map[string]Vertex{}
+	old, passing := map[string]Vertex{}, map[string]bool{}
 	for _, v := range earlier {
-		old[v.Name] = v
+		old[v.Name], passing[v.Name] = v, v.Passing
 	}
 	for _, v := range later {
 		was := old[v.Name]
@@ -33,11 +33,15 @@ func Compare(before, after *Plan) Change {
 			c.Empty = append(c.Empty, v.Name)
 		}
 		switch {
-		case was.State == "" || was.State == v.State || was.Sink:
+		case was.State == "" || was.State == v.State || was.Sink || was.Passing:
 		case was.Operator != v.Operator:
 			c.lose(v.Name, "it is no longer "+was.Operator)
 		default:
 			c.lose(v.Name, "its key, or a setting that its state depends on, has changed")
+		}
+		// With such a source at its end, a merge of it and one other input holds nothing.
+		if was.Merges = slices.DeleteFunc(slices.Clone(was.Merges), func(input string) bool { return passing[input] }); len(was.Merges) < 2 {
+			was.Merges = nil
 		}
 		dropped := slices.ContainsFunc(was.Merges, func(input string) bool { return !slices.Contains(v.Merges, input) })
 		if was.ByArrival == v.ByArrival && was.Merges != nil && !dropped {
@@ -47,7 +51,7 @@ func Compare(before, after *Plan) Change {
 		}
 	}
 	for _, v := range earlier {
-		if _, removed := old[v.Name]; removed && (v.State != "" && !v.Sink || v.Merges != nil && !v.ByArrival) {
+		if _, removed := old[v.Name]; removed && !v.Passing && (v.State != "" && !v.Sink || v.Merges != nil && !v.ByArrival) {
 			c.lose(v.Name, "it is removed")
 		}
 	}

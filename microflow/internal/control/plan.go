@@ -53,7 +53,9 @@ type Vertex struct {
 	// Merges has its inputs if there are several, and ByArrival says how it merges them.
 	Merges    []string `json:"merges,omitempty"`
 	ByArrival bool     `json:"by_arrival,omitempty"`
-	Sink      bool     `json:"sink,omitempty"`
+	// Passing marks a source that a drain reads to its end.
+	Passing bool `json:"passing,omitempty"`
+	Sink    bool `json:"sink,omitempty"`
 	// Path is the file that it reads or writes, as the flow spells it.
 	Path string `json:"path,omitempty"`
 }

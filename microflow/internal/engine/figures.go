@@ -30,6 +30,9 @@ func newFigures(u unit) *figures {
 		if f.vertices[v.Name] = total; v.Role != operator.RoleSource {
 			total.Latency = &observe.Histogram{}
 		}
+		if v.HasOutcomes() {
+			total.Queue = &observe.Queue{}
+		}
 		if v.Role == operator.RoleSink {
 			total.EndToEnd = &observe.Histogram{}
 		}
@@ -47,6 +50,16 @@ func (p *piece) publishFigures(f *figures, now int64) {
 	}
 	for _, m := range p.meters {
 		m.publish(now)
+	}
+	for _, d := range p.desks {
+		q := f.vertices[d.vertex.Name].Queue
+		q.Records, q.Suspended = int64(d.queue.len()), int64(min(1, len(d.told)))
+	}
+	for _, c := range p.callers {
+		if q := f.vertices[c.vertex.Name].Queue; c.pool != nil {
+			now := c.pool.Figures()
+			q.Workers, q.Retries, c.retries = int64(now.Workers), q.Retries+now.Retries-c.retries, now.Retries
+		}
 	}
 	for _, in := range p.sources {
 		f.watermarks[in.source.Name] = in.at.Mark

@@ -60,7 +60,7 @@ func (p *piece) halted() bool {
 // halts reports whether a drain keeps a source where it is. One that is live is stopped instead.
 func (p *piece) halts(f *feed) bool {
 	drain := p.drain.Load()
-	return drain != nil && !drain.Starved && !f.source.Live && !p.behind()
+	return drain != nil && !drain.Starved && !f.source.Live && !f.source.Passing && !p.behind()
 }
 
 // checkProgress follows each flush.

@@ -71,7 +71,11 @@ func (k *keeper) start(*view) error {
 	k.flowing = true
 	k.crew.started.Store(true)
 	for _, f := range p.sources {
-		if f.ended && k.self.Mode != control.Relief {
+		switch {
+		case !f.ended || k.self.Mode == control.Relief:
+		case f.source.Passing:
+			k.crew.Notify(fmt.Sprintf("an earlier run has sent the records of %q again, and this one does not", f.source.Name))
+		default:
 			k.crew.Notify(fmt.Sprintf("an earlier run read the input of %q to its end; to read it again, run with --fresh", f.source.Name))
 		}
 	}

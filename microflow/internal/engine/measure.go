@@ -77,7 +77,7 @@ func (s *status) addTo(c *observe.Copy, extents map[string]extent) {
 		sum := c.Vertices[name]
 		c.Vertices[name] = observe.Vertex{
 			In: sum.In + own.In, Out: sum.Out + own.Out, Late: sum.Late + own.Late, Failed: sum.Failed + own.Failed,
-			Latency: merged(sum.Latency, own.Latency), EndToEnd: merged(sum.EndToEnd, own.EndToEnd),
+			Latency: merged(sum.Latency, own.Latency), EndToEnd: merged(sum.EndToEnd, own.EndToEnd), Queue: addQueue(sum.Queue, own.Queue, running),
 		}
 	}
 	for name, own := range f.topics {
@@ -99,6 +99,18 @@ func (s *status) addTo(c *observe.Copy, extents map[string]extent) {
 	if running && !f.savedAt.IsZero() {
 		c.CheckpointAge = max(c.CheckpointAge, time.Since(f.savedAt), 1)
 	}
+}
+
+func addQueue(sum, own *observe.Queue, running bool) *observe.Queue {
+	if own == nil {
+		return sum
+	} else if sum == nil {
+		sum = &observe.Queue{}
+	}
+	if sum.Retries += own.Retries; running {
+		sum.Records, sum.Suspended, sum.Workers = sum.Records+own.Records, sum.Suspended+own.Suspended, sum.Workers+own.Workers
+	}
+	return sum
 }
 
 // merged adds to a sum, which it makes if there is none yet.

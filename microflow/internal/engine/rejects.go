@@ -91,7 +91,10 @@ func (j *rejects) receive(r *record.Record) {
 	if j.Count == 1 {
 		j.First = record.DescribeFailure(r)
 	}
-	j.buffer = append(r.AppendJSON(j.buffer[:0]), '\n')
+	if j.buffer = r.AppendJSON(j.buffer[:0]); j.output == operator.Errors && j.vertex.Role != operator.RoleSource && r.Time != record.NoTime {
+		j.buffer = fmt.Appendf(j.buffer[:len(j.buffer)-1], `,"time":%q}`, record.FormatTime(r.Time, time.UTC)) // for --resend
+	}
+	j.buffer = append(j.buffer, '\n')
 	if j.full = j.size+int64(len(j.buffer)) > maxRejectBytes; !j.full && j.vertex.piece.leading {
 		j.full = !j.write() // the report says how many were kept
 	}

@@ -23,7 +23,6 @@ func (d *desk) attendBlocked() (resolved bool) {
 	if failure.Action == "" || head == nil || d.told != "" && p.drain.Load() == nil {
 		return false
 	}
-	what := head.Root.Origin() + ": " + failure.Cause
 	switch {
 	case p.drain.Load() != nil: // the change may be there to mend it
 		d.withdraw()
@@ -36,7 +35,11 @@ func (d *desk) attendBlocked() (resolved bool) {
 			ID: d.told, Since: time.Now().UTC(), Microflow: p.Name, Vertex: v.Name,
 			Cause: failure.Cause, Origin: head.Root.Origin(), Record: head.AppendJSON(nil),
 		}, d})
-		p.crew.Notify(fmt.Sprintf("%q is suspended at %s\n    see the record with microflow suspended %s, and go on with microflow resume %[3]s/%[1]s", v.Name, what, p.Flow.Name))
+		remedy := fmt.Sprintf("see the record with microflow suspended %s, and go on with microflow resume %[1]s/%s", p.Flow.Name, v.Name)
+		if p.crew.Monitor == nil {
+			remedy = "stop the run; then mend the cause and run again, or add --listen 127.0.0.1:7070 and use microflow resume"
+		}
+		p.crew.Notify(fmt.Sprintf("%q is suspended at %s: %s\n    %s", v.Name, head.Root.Origin(), failure.Cause, remedy))
 	}
 	return false
 }

@@ -103,7 +103,7 @@ func describeVertices(vertices []*flow.Vertex) []control.Vertex {
 	for i, v := range vertices {
 		all[i] = control.Vertex{
 			Name: v.Name, Operator: v.Operator, Index: v.Index, State: v.StateFingerprint(),
-			ByArrival: v.ByArrival, Sink: v.OpenSink != nil, Path: v.FilePath(),
+			ByArrival: v.ByArrival, Passing: v.Passing, Sink: v.OpenSink != nil, Path: v.FilePath(),
 		}
 		for j := 0; j < len(v.From) && len(v.From) > 1; j++ {
 			all[i].Merges = append(all[i].Merges, v.From[j].String())

@@ -75,6 +75,8 @@ type Vertex struct {
 	spec           *operator.Spec
 	// dir leads from the flow's directory to that of the included file that it comes from, if that is another.
 	dir string
+	// rewired says that From has more than its file does.
+	rewired bool
 	// mixedKeys says that the inputs' keys differ, so there is none to inherit.
 	mixedKeys bool
 	// sideFiles has the contents of the files that its settings name, by their paths as written.

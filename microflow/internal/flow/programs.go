@@ -7,18 +7,17 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
-	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
 // travelsWith returns the vertex's Setup.Travels.
-func (l *loader) travelsWith(v *Vertex, dir string) func(string) bool {
+func (l *loader) travelsWith(v *Vertex) func(string) bool {
 	return func(path string) bool {
 		if _, known := v.sideFiles[path]; known || !filepath.IsLocal(path) {
 			return known
 		} else if l.Generated != nil {
 			return v.node.Get("side_files").Get(path).Exists()
 		}
-		info, err := os.Stat(filepath.Join(dir, path))
+		info, err := os.Stat(filepath.Join(l.dirOf(v), path))
 		return err == nil && info.Mode().IsRegular() && int64(l.sideBytes)+info.Size() <= maxSideBytes
 	}
 }
@@ -49,17 +48,8 @@ func (l *loader) addFileInputs(v *Vertex) {
 	case slices.ContainsFunc(makers, func(ref Ref) bool { return slices.Contains(v.From, ref) }):
 		takes.Failf("the files come by themselves; remove their output from from")
 	default:
-		v.From, v.FileInputs = append(makers, v.From...), len(makers)
+		v.From, v.FileInputs, v.rewired = append(makers, v.From...), len(makers), true
 	}
-}
-
-// fileInputNodes returns what a generated file says in place of the from of a task that takes files.
-func (v *Vertex) fileInputNodes() []*settings.Node {
-	var from []string
-	for _, ref := range v.From {
-		from = append(from, ref.String())
-	}
-	return []*settings.Node{listNode("from", from), {Kind: settings.Scalar, Name: "file_inputs", Text: record.Int(int64(v.FileInputs)).String()}}
 }
 
 // IsFilePart reports whether a record that the vertex gets is part of a file.

@@ -63,6 +63,8 @@ type Example struct {
 	Lateness, Table string
 	// Included is the file part.yaml.
 	Included string
+	// Failures is the file failed.jsonl.
+	Failures string
 	// Output names the output to show, if not the main one.
 	Output string
 	// NeedsService says that it is only checked, and not run.
@@ -175,6 +177,8 @@ type Definition struct {
 	Quiet eventtime.Quiet
 	// Lateness is how far a source's watermark trails its records.
 	Lateness time.Duration
+	// Passing says that a source is there for one generation. A drain reads it to its end, so it can go with no loss.
+	Passing bool
 	// Acknowledges says that a source tells senders that their records are safe.
 	Acknowledges bool
 

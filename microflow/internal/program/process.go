@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -84,7 +85,7 @@ func (p *process) await() {
 }
 
 func (p *process) relay(log func(string)) {
-	const longestLine, linesKept = 2 << 10, 3
+	const longestLine, linesKept = 2 << 10, 2
 	defer close(p.logged)
 	lines := bufio.NewReaderSize(p.stderr, longestLine)
 	for rest := false; ; {
@@ -94,8 +95,9 @@ func (p *process) relay(log func(string)) {
 		}
 		if !rest && len(strings.TrimSpace(string(line))) > 0 {
 			text := record.Text(string(line)).String()
-			log(text)
-			p.lastWords = append(p.lastWords[max(0, len(p.lastWords)+1-linesKept):], record.Shorten(strings.TrimSpace(text), 200))
+			if log(text); strings.ContainsFunc(text, unicode.IsLetter) {
+				p.lastWords = append(p.lastWords[max(0, len(p.lastWords)+1-linesKept):], record.Shorten(strings.TrimSpace(text), 200))
+			}
 		}
 		rest = cut
 	}

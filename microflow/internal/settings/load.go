@@ -25,7 +25,7 @@ const maxFileBytes = 16 << 20
 // Load reads a file. If it cannot be parsed, the root is Broken and the
 // document's problems say why.
 func Load(path string) *Document {
-	text, err := readText(path)
+	text, err := ReadText(path, maxFileBytes, "give the path of a flow file")
 	if err != nil {
 		d := newDocument(path)
 		d.add(Problem{Message: err.Error()})
@@ -69,14 +69,14 @@ func Parse(path, text string) *Document {
 	return d
 }
 
-// readText returns the file as UTF-8 with plain newlines, however it was saved.
-func readText(path string) (string, error) {
-	data, err := readAtMost(path, maxFileBytes+1)
+// ReadText returns the file as UTF-8 with plain newlines, however it was saved. The remedy is for one that is missing or too large.
+func ReadText(path string, limit int, remedy string) (string, error) {
+	data, err := readAtMost(path, int64(limit)+1)
 	if cause := (*fs.PathError)(nil); errors.As(err, &cause) {
-		return "", fmt.Errorf("cannot read the file: %w; give the path of a flow file", cause.Err)
+		return "", fmt.Errorf("cannot read the file: %w; %s", cause.Err, remedy)
 	}
-	if len(data) > maxFileBytes {
-		return "", fmt.Errorf("the file is larger than %d MiB; give the path of a flow file", maxFileBytes>>20)
+	if len(data) > limit {
+		return "", fmt.Errorf("the file is larger than %d MiB; %s", limit>>20, remedy)
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
 		return "", fmt.Errorf("cannot decode the file: %w; save it as UTF-8", err)

@@ -1,0 +1,112 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/microflow/microflow/cloud/api"
+	"github.com/microflow/microflow/edge/protocol"
+	"github.com/microflow/microflow/microflow"
+	"github.com/microflow/microflow/microflow/observe"
+)
+
+// suspensions asks afresh, since a decision may have come a moment ago.
+func (c *call) suspensions() (all []observe.Suspension, err error) {
+	flow := c.request.PathValue("flow")
+	var nodes []string
+	if c.locked(func() { nodes, err = c.cluster.NodesOf(flow) }); err != nil {
+		return nil, err
+	}
+	all, missing := askEach(nodes, func(node string) ([]observe.Suspension, error) {
+		return collect[observe.Suspension](c.ctx, c.term, node, protocol.Request{Suspensions: flow})
+	})
+	if len(all) == 0 && len(missing) > 0 {
+		return nil, refuse(http.StatusConflict, "%s does not answer, and nothing is suspended on the other nodes", missing[0])
+	}
+	return all, nil
+}
+
+func getSuspensions(c *call) error {
+	all, err := c.suspensions()
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, all)
+}
+
+func (e exchange) readDecision() (decision observe.Decision, err error) {
+	err = e.readBody(&decision)
+	decision.ID = e.request.PathValue("id")
+	return decision, err
+}
+
+func putDecision(c *call) error {
+	decision, err := c.readDecision()
+	if err != nil {
+		return err
+	}
+	all, err := c.suspensions()
+	i := slices.IndexFunc(all, func(s observe.Suspension) bool { return s.ID == decision.ID })
+	if err != nil {
+		return err
+	} else if i < 0 {
+		return refuse(http.StatusNotFound, "%v", microflow.ErrNotSuspended)
+	}
+	flow := c.request.PathValue("flow")
+	if _, err := collect[struct{}](c.ctx, c.term, all[i].Node, protocol.Request{Suspensions: flow, Decision: &decision}); err != nil {
+		return err
+	}
+	return c.acknowledge(func() error {
+		c.cluster.NoteDecision(c.by, flow, all[i], decision)
+		return nil
+	})
+}
+
+func (s *solo) suspensions(context.Context) any {
+	all := s.Monitor.Suspended()
+	for i := range all {
+		all[i].Node = s.Node
+	}
+	return all
+}
+
+func (s *solo) putDecision(e exchange) error {
+	decision, err := e.readDecision()
+	if err != nil {
+		return err
+	} else if err = s.Monitor.Resume(decision); errors.Is(err, microflow.ErrNotSuspended) {
+		return refuse(http.StatusNotFound, "%v", err)
+	} else if err != nil {
+		return refuse(http.StatusConflict, "%v", err)
+	}
+	e.writer.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// getRejected gives those of the nodes that have the flow now, or of one that is named.
+func getRejected(c *call) (err error) {
+	query := c.request.URL.Query()
+	wish, nodes := &protocol.Rejected{Flow: c.request.PathValue("flow"), Vertex: query.Get("vertex")}, query["node"]
+	if c.locked(func() {
+		if nodes == nil {
+			nodes, err = c.cluster.NodesOf(wish.Flow)
+		} else {
+			err = c.cluster.CheckNode(nodes[0])
+		}
+	}); err != nil {
+		return err
+	}
+	return c.lines(func(write func(api.Line) error, _ func()) (err error) {
+		for _, node := range nodes {
+			err = errors.Join(err, c.ask(c.ctx, node, protocol.Request{Rejected: wish}, func(line api.Line) error {
+				if line.Skipped > 0 {
+					return refuse(http.StatusConflict, "the records came faster than they were read; write them to a file")
+				}
+				return write(line)
+			}))
+		}
+		return err
+	})
+}
