@@ -2,7 +2,6 @@ package connector
 
 import (
 	"github.com/microflow/microflow/microflow/internal/operator"
-	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/schema"
 	"github.com/microflow/microflow/microflow/internal/task"
 )
@@ -23,19 +22,11 @@ var callingSettings = []operator.Setting{
 	{Name: "id", Default: "none", Doc: "A field to add to each record that is sent, with a text that is the same if the call is repeated."},
 }
 
-var taskState = operator.Coded(func(state *record.Value, c *operator.Coder) { c.Value("value", state) })
-
 // checkCalling returns all of a definition but its task's Open, and the schema of what is sent.
 func checkCalling(s *operator.Setup, into string) (operator.Definition, schema.Schema) {
 	t, request, out := task.Check(s.Settings, s.Input, into)
-	d := operator.Definition{Outputs: operator.MainOutput(out), Task: t, Many: true, Keyed: t.Stateful}
-	if t.Stateful {
-		if d.State = taskState; t.Most > 1 && len(s.Key) == 0 {
-			s.Settings.Get("workers").Warnf("%q keeps one state for all records, and so takes them one by one; give it a key to divide them by", s.Vertex)
-		}
+	if t.Stateful && t.Most > 1 && len(s.Key) == 0 {
+		s.Settings.Get("workers").Warnf("%q keeps one state for all records, and so takes them one by one; give it a key to divide them by", s.Vertex)
 	}
-	if t.Makes != nil {
-		d.Outputs = append(d.Outputs, operator.Output{Name: operator.Files, Schema: s.Input.Unknown(), Optional: true})
-	}
-	return d, request
+	return operator.Calling(t, out), request
 }

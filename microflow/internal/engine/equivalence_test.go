@@ -45,7 +45,7 @@ func TestAnyCutWritesTheUncutBytes(t *testing.T) {
 		"window", "map", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors", "generated files",
 		"shards", "crashed", "power cut", "stopped", "spilled state", "edited", "arrival merge",
 		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "correlate", "trend", "sessions", "count windows", "expire",
-		"split", "gather", "join by reading", "join by time",
+		"split", "gather", "join by reading", "join by time", "task", "task with state", "random task", "files", "suspend", "fallback",
 	}) {
 		if seen[feature] == 0 {
 			t.Errorf("no flow had %s", feature)
@@ -70,7 +70,7 @@ func checkEquivalence(t *rapid.T, dir string, store log.Log, seen map[string]int
 	h := &history{randomFlow: f, dir: dir, name: logtest.UniqueName(), store: store}
 	f.files["flow.yaml"] = f.text(h.name, false)
 	t.Log(f.files["flow.yaml"])
-	report, err := engine.Run(t.Context(), cut(t, load(t, dir, f.files), nil), engine.Config{DataDir: dir})
+	report, err := engine.Run(t.Context(), cut(t, load(t, dir, f.files), nil), attended(engine.Config{DataDir: dir}))
 	must(t, err)
 	want := takeOutputs(t, dir)
 	f.features["late records"], f.features["failed records"] = report.Microflows[0].Late > 0, report.Microflows[0].Failed > 0
@@ -132,6 +132,7 @@ func takeOutputs(t *rapid.T, dir string) map[string]string {
 	} else if _, has := outputs["arrived"]; has {
 		outputs["arrived"], outputs["arrived-too"] = strings.Join(slices.Sorted(strings.Lines(outputs["arrived"])), ""), ""
 	}
+	settleGamble(t, outputs)
 	// Rejected records name the number of their arrival.
 	maps.DeleteFunc(outputs, func(name, _ string) bool { return strings.Contains(name, ".v-arrival.") })
 	return outputs

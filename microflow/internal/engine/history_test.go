@@ -106,7 +106,7 @@ func (h *history) config() engine.Config {
 	}
 	h.saw("spilled state", config.StateMemory > 0)
 	h.trimmed = h.trimmed || config.TrimSlack > 0
-	return config
+	return attended(config)
 }
 
 // explained matches the errors that the disturbances explain. Either of two runs may win a race.

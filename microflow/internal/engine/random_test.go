@@ -47,6 +47,9 @@ func drawFlow(t *rapid.T) *randomFlow {
 		f.add("arrived", "from: v-arrival\nwrite_file: {path: out/arrived}")
 		f.add("arrived-too", "from: v-arrival\nwrite_file: {path: out/arrived-too}")
 	}
+	if f.features["random task"] = f.number("gamble", 0, 3) == 3; f.features["random task"] {
+		f.addGamble()
+	}
 	return f
 }
 
@@ -123,7 +126,7 @@ func (f *randomFlow) addVertex(name string) {
 	outputs := []string{name}
 	operator := f.choose("operator", "window", "map", "window", "filter", "unpivot", "switch", "change", "anomaly", "cluster", "select", "errors",
 		"sort", "rolling", "dedupe", "deadband", "resample", "threshold", "silence", "lookup", "pca", "correlate", "trend", "window", "map",
-		"split", "gather", "join by reading", "join by time")
+		"split", "gather", "join by reading", "join by time", "task", "task with state", "files", "suspend", "fallback", "task")
 	if slices.Contains([]string{"change", "anomaly", "cluster", "deadband", "threshold", "silence", "pca"}, operator) && f.number("expire", 0, 2) == 2 {
 		head, f.features["expire"] = head+"expire: 3s\n", true
 	}
@@ -171,6 +174,8 @@ func (f *randomFlow) addVertex(name string) {
 		f.addGather(name, head)
 	case "join by reading", "join by time":
 		f.addJoin(name, head, key, operator == "join by time")
+	case "task", "task with state", "files", "suspend", "fallback":
+		f.addTask(name, head, operator)
 	case "lookup":
 		f.files["table.csv"] = "j,v\n0,7.5\n1,9007199254740993\n"
 		f.add(name, "%slookup: {path: table.csv, on: j}", head)

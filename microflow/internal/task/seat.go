@@ -86,17 +86,17 @@ var errPutOff = errors.New("put off")
 
 func (s *seat) insist(job *Job, in *record.Record, state record.Value, id string) (Outcome, error) {
 	var retries map[policy.Kind]int
-	for attempt := 1; ; attempt++ {
+	for {
 		o, err := s.call(s.pool.ctx, job, in, state, id)
 		failure := policy.AsFailure(err)
 		if failure == nil || failure.Kind == policy.Record {
 			return o, err
 		}
 		rule := s.pool.policy.For(failure.Kind)
-		if retries[failure.Kind] >= rule.Retries && attempt > 1 {
-			return o, fmt.Errorf("%w (tried %d times)", err, attempt)
-		} else if retries[failure.Kind] >= rule.Retries {
+		if rule.Retries == 0 {
 			return o, err
+		} else if retries[failure.Kind] == rule.Retries {
+			return o, fmt.Errorf("%w (tried %d times)", err, rule.Retries+1)
 		} else if retries == nil {
 			retries = map[policy.Kind]int{}
 		}
