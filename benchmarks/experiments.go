@@ -8,6 +8,7 @@ import (
 	"github.com/microflow/microflow/benchmarks/internal/plant"
 	"github.com/microflow/microflow/benchmarks/internal/pubsub"
 	"github.com/microflow/microflow/benchmarks/internal/rig"
+	"github.com/microflow/microflow/benchmarks/internal/tasks"
 	"github.com/microflow/microflow/benchmarks/internal/throughput"
 )
 
@@ -23,6 +24,7 @@ var experiments = []rig.Experiment{
 	migration.Large,
 	cluster.Link,
 	pubsub.Fanout,
+	tasks.Experiment,
 	growth.Tenfold,
 	cluster.Uplink,
 	cluster.Failover,

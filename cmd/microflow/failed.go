@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,9 @@ func failedCommand() *cobra.Command {
 		Args: arguments(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = append(args, "")
-			if _, err := os.Stat(flowFile(args[0])); err == nil || dataDir != "" || filepath.Ext(args[0]) != "" {
+			// A flow's directory often has its name, which with a token at hand is taken for that of the deployed flow.
+			_, absent := os.Stat(args[0])
+			if _, noToken := cluster.token(); dataDir != "" || strings.ContainsAny(args[0], `./\`) || absent == nil && noToken != nil {
 				return listFailedHere(args[0], args[1], dataDir)
 			}
 			query := url.Values{"vertex": {args[1]}}

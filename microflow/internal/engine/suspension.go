@@ -28,6 +28,7 @@ func (d *desk) attendBlocked() (resolved bool) {
 		d.withdraw()
 		return d.clerk.resolve(policy.Report, nil) == nil
 	case failure.Action == policy.Stop:
+		v.cause = head.Position
 		v.failAs(policy.Stop, head, errors.New(failure.Cause))
 	default:
 		d.told = d.id(0)
