@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,6 +29,8 @@ var everyOperator = map[string][]string{
 	"gather":    {"gather: {into: all}", "gather: {same: id, fields: {s: sum(v)}}"},
 	"join":      {"join: {same: id}", "key: id, join: {within: 1s}"},
 	"lookup":    {"lookup: {path: table.csv, on: id}"},
+	"task":      {"task: {command: [cat]}", "task: {command: [cat], args: [], output: json, into: copy}", "key: id, task: {command: [cat], state: 0}"},
+	"call":      {"call: {url: '${ECHO}'}"},
 	"sort":      {"sort: {}"},
 	"dedupe":    {"dedupe: {fields: [id]}", "dedupe: {}"},
 	"deadband":  {"deadband: {field: v, by: 0}", "key: id, deadband: {field: v, by: 9}"},
@@ -48,6 +52,9 @@ var everyOperator = map[string][]string{
 
 // throughEveryOperator gives check what each prints, uncut and with a topic before and after it.
 func throughEveryOperator(t *testing.T, name, input string, check func(vertex, out string)) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	defer echo.Close()
+	t.Setenv("ECHO", echo.URL)
 	for _, spec := range flow.Operators() {
 		if spec.Role == operator.RoleProcessor && spec.Name != "unspecified" && spec.Name != "include" && everyOperator[spec.Name] == nil { // those never run
 			t.Errorf("%s is not tried", spec.Name)

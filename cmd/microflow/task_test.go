@@ -181,15 +181,16 @@ func TestAStopOrAKillLeavesNoWorker(t *testing.T) {
 		return start(t, dir, "microflow", "run", ".", "--data-dir", "data")
 	}
 	p := run("set -- hangs\n" + unruly)
-	eventually(t, func() bool { return len(linesOf(dir, "pids")) == 2 }, p.messages.String)
+	eventually(t, func() bool { return len(linesOf(dir, "pids")) >= 2 }, p.messages.String)
 	p.signal(syscall.SIGTERM)
 	p.finish(0)
 	awaitNoneLeft(t, dir)
 
-	p = run("echo $$ >> pids; exec sleep 600")
-	eventually(t, func() bool { return len(linesOf(dir, "pids")) == 3 }, p.messages.String)
-	p.kill()
-	awaitNoneLeft(t, dir)
+	p = run("echo $$ >> pids; sleep 600 & echo $! >> pids; wait")
+	eventually(t, func() bool { return len(linesOf(dir, "pids")) >= 4 }, p.messages.String)
+	if p.kill(); awaitNoneLeft(t, dir) != 4 {
+		t.Errorf("one worker was asked for, and the processes are %q", linesOf(dir, "pids"))
+	}
 
 	// A program that is mended goes on from the record that was not answered.
 	p = run("tee calls")

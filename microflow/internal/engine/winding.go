@@ -5,14 +5,13 @@ import (
 	"time"
 )
 
-// winding is how far a piece with desks has got in stopping. What still waits at the end is in the checkpoint.
+// winding is how far a piece with desks has got in stopping. At first it goes on as ever,
+// which is enough for a task with no backlog. What still waits at the end is in the checkpoint.
 type winding uint8
 
 const (
-	// working goes on as ever, which is enough for a task that has no backlog.
-	working winding = iota
 	// resting finishes only the calls that have begun, and leaves the backlog in its topics.
-	resting
+	resting winding = iota + 1
 	// abandoned waits for no call. The next run repeats those.
 	abandoned
 )

@@ -32,16 +32,18 @@ func (l *loader) addFileInputs(v *Vertex) {
 		return
 	}
 	var makers []Ref
-	seen := map[*Vertex]bool{}
+	seen, sound := map[*Vertex]bool{}, true
 	for queue := slices.Clone(v.From); len(queue) > 0; queue = queue[1:] {
 		if upstream := l.byName[queue[0].Vertex]; upstream != nil && !seen[upstream] {
+			sound = sound && upstream.spec != nil
 			if seen[upstream], queue = true, append(queue, upstream.From...); upstream.Task != nil && upstream.Task.Makes != nil {
 				makers = append(makers, Ref{upstream.Name, operator.Files})
 			}
 		}
 	}
 	switch {
-	case makers == nil && l.doc.Mistakes() == 0:
+	case makers == nil && (!sound || v.From == nil): // another mistake is the cause
+	case makers == nil:
 		takes.Failf("no task upstream of %q makes a file; give one makes, or if the field is a path, remove takes", v.Name)
 	case v.ByArrival:
 		takes.Failf("files go with their reading, which merge: arrival does not keep; merge by position")

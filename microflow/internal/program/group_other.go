@@ -7,6 +7,6 @@ import (
 	"syscall"
 )
 
-func ownGroup() *syscall.SysProcAttr { return nil }
+func ownGroup(bool) *syscall.SysProcAttr { return nil }
 
 func killGroup(leader *os.Process) { _ = leader.Kill() } // it may be gone

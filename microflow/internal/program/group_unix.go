@@ -8,9 +8,11 @@ import (
 )
 
 // ownGroup also keeps a terminal's Ctrl-C from the program, so that the run can stop in good order.
-func ownGroup() *syscall.SysProcAttr {
+func ownGroup(diesWithUs bool) *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setpgid: true}
-	dieWithParent(attributes)
+	if diesWithUs {
+		dieWithParent(attributes)
+	}
 	return attributes
 }
 

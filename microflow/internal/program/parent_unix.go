@@ -4,5 +4,5 @@ package program
 
 import "syscall"
 
-// dieWithParent cannot be had here. A worker still sees the end of its input.
+// dieWithParent cannot be had here. The warden sees to it.
 func dieWithParent(*syscall.SysProcAttr) {}

@@ -42,14 +42,15 @@ func (p *Program) start(args []string, env ...string) (*process, error) {
 	}
 	cmd := &exec.Cmd{
 		Path: p.Path, Args: slices.Concat([]string{p.Path}, p.Command[1:], args), Dir: p.Dir, Env: slices.Concat(p.Env, env),
-		Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2], SysProcAttr: ownGroup(),
+		Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2], SysProcAttr: ownGroup(true),
 	}
 	if err := cmd.Start(); err != nil {
 		closeAll(ours[:])
 		return nil, p.explainStart(err)
 	}
 	running := &process{cmd: cmd, stdin: ours[0], stdout: ours[1], stderr: ours[2], ended: make(chan struct{}), logged: make(chan struct{})}
-	go running.await()
+	p.warden.note(cmd.Process.Pid, true)
+	go running.await(p.warden)
 	go running.relay(p.log)
 	return running, nil
 }
@@ -73,9 +74,10 @@ func (p *Program) explainStart(err error) error {
 	return fmt.Errorf("cannot start %s: %w", p.Command[0], err)
 }
 
-func (p *process) await() {
+func (p *process) await(w *warden) {
 	_ = p.cmd.Wait() // ProcessState says how
 	killGroup(p.cmd.Process)
+	w.note(p.cmd.Process.Pid, false)
 	// What has left the group may hold the pipes open.
 	const patience = time.Second
 	for _, pipe := range []*os.File{p.stdin, p.stdout, p.stderr} {

@@ -33,12 +33,13 @@ type Program struct {
 	Once    *Once
 	Timeout time.Duration
 
-	log func(string)
+	log    func(string)
+	warden *warden
 }
 
 // Open finds the program, and lays out its files.
 func (p Program) Open(env task.Environment) (_ task.Caller, err error) {
-	if p.log = env.Log; !p.isAtHome() {
+	if p.log, p.warden = env.Log, new(warden); !p.isAtHome() {
 		if p.Dir, err = env.Dir(); err == nil {
 			err = p.unpack()
 		}
@@ -122,4 +123,4 @@ func (p *Program) NewWorker() task.Worker {
 }
 
 // Close implements task.Caller.
-func (*Program) Close() {}
+func (p *Program) Close() { p.warden.close() }

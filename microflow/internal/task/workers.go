@@ -48,7 +48,7 @@ func (p *Pool) Warm() {
 	if p.warm = true; p.task.Least < p.task.Most {
 		p.seats.Go(p.grow)
 	}
-	p.hire(p.task.Least)
+	p.hire(p.task.Least - p.size)
 }
 
 func (p *Pool) hire(n int) {
