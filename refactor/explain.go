@@ -74,7 +74,7 @@ func (m *model) explain(cut *autocut.Cut, plan *microflow.Plan) *Explanation {
 		m.doubt(vertex.CPU/m.Sites[cut.Site(v)].Speed > float64(vertex.Shards), overloaded, vertex.Name)
 	}
 	e.Warnings = append([]string{}, m.notes...)
-	for _, what := range []string{overloaded, noRate, noSample, unfinished} {
+	for _, what := range []string{overloaded, noRate, noSample, uncalled, unfinished} {
 		if names := m.doubts[what]; names != nil {
 			e.Warnings = append(e.Warnings, fmt.Sprintf(what, some(names)))
 		}

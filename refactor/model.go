@@ -35,6 +35,7 @@ type model struct {
 const (
 	noRate     = "no rate is known for %s, so a low one is assumed; give estimate: {rate: …}, or for tasks that run once, cut with --pieces"
 	noSample   = "the sample had no record for %s, so costs there are assumed; profile a longer one, or give estimates"
+	uncalled   = "a profile calls no program or service, so the time of %s is not known; give estimate: {cost: …}"
 	unfinished = "most results of %s came only because the sample ended, so their rate is too high; profile a longer one, or estimate the selectivity"
 	overloaded = "more than a core is needed by %s, so the flow will fall behind; raise parallel"
 )
@@ -107,6 +108,7 @@ func (m *model) addVertex(v microflow.Vertex) {
 	own.CPU, own.Memory = cost.Seconds()*in.records, float64(max(v.Memory, cmp.Or(given.State, measured.State)))
 	own.Time = max(cost, slowest) + time.Duration(min(float64(cost)*max(0, in.burst()-1), float64(time.Hour)))
 	m.doubt(m.profile.Vertices != nil && measured.In == 0 && given.Cost == nil, noSample, v.Name)
+	m.doubt((v.Operator == "task" || v.Operator == "call") && given.Cost == nil, uncalled, v.Name)
 	m.doubt(measured.Unfinished && given.Selectivity == 0, unfinished, v.Name)
 	m.numbers[v.Name], m.Vertices, m.taken = number, append(m.Vertices, own), append(m.taken, in)
 }

@@ -144,3 +144,11 @@ func TestAnUnfitBaseIsRefused(t *testing.T) {
 		mustFail(t, err, words)
 	}
 }
+
+func TestATaskInAnEmptyImageIsWarnedOf(t *testing.T) {
+	const flow = "name: f\nvertices:\n  in: {count: 1}\n  it: {from: in, task: {command: [cat]}}\n  out: {from: it, write_file: {path: '-'}}\n"
+	_, messages, err := run(t, cutOf(t, flow, refactor.Each), Options{Out: t.TempDir()})
+	if must(t, err); strings.Count(messages, "give a --base") != 1 || !strings.Contains(messages, `it has the task "it"`) {
+		t.Errorf("got %s", messages)
+	}
+}

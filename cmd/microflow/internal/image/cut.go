@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -25,7 +27,8 @@ type piece struct {
 		Fingerprint string
 		Microflows  int
 	}
-	path string
+	Vertices map[string]struct{ Task yaml.Node }
+	path     string
 	// text is the file as it is. So the variables for addresses and secrets stay variables.
 	text []byte
 }
@@ -64,6 +67,17 @@ func (j *Job) remindOfDataFiles() {
 	}
 	if names != nil {
 		j.options.Notify("data files are not packaged; mount their directory at %s for %s", dataDir, strings.Join(names, ", "))
+	}
+}
+
+// remindOfPrograms is for the empty image, in which only a static executable that travels can run.
+func (j *Job) remindOfPrograms() {
+	for _, p := range j.pieces {
+		for _, name := range slices.Sorted(maps.Keys(p.Vertices)) {
+			if task := p.Vertices[name].Task; !task.IsZero() && j.options.Base == "" {
+				j.options.Notify("warning: %s has the task %q, and an image has no interpreter, shell or library; unless its program is static and travels, give a --base with what it needs", p.Name, name)
+			}
+		}
 	}
 }
 

@@ -94,6 +94,7 @@ func (j *Job) Run(ctx context.Context) (results []Result, err error) {
 		}
 	}
 	j.remindOfDataFiles()
+	j.remindOfPrograms()
 	if j.options.Out != "" {
 		if results, err = j.write(ctx, stacks); err != nil {
 			return results, err
