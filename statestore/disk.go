@@ -15,6 +15,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/microflow/microflow/internal/pebbledb"
 )
 
 // Disk is the temporary Pebble store that any number of Stores share. It is made when first needed.
@@ -40,12 +42,12 @@ func (d *Disk) open() (*pebble.DB, error) {
 			return
 		}
 		options := &pebble.Options{
-			FS: unsynced{vfs.Default}, DisableWAL: true, Logger: quiet{pebble.DefaultLogger}, CacheSize: 16 << 20,
+			FS: unsynced{vfs.Default}, DisableWAL: true, CacheSize: 16 << 20,
 			// A stalled write holds up records, so compaction may fall far behind first.
 			MemTableStopWritesThreshold: 4, L0StopWritesThreshold: 200,
 		}
 		options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-		d.db, d.err = pebble.Open(d.dir, options)
+		d.db, d.err = pebbledb.Open(d.dir, options)
 	})
 	return d.db, diskError(d.err)
 }
@@ -85,11 +87,6 @@ func (d *Disk) Close() (err error) {
 	}
 	return err
 }
-
-// quiet drops Pebble's news of compactions, and keeps its errors.
-type quiet struct{ pebble.Logger }
-
-func (quiet) Infof(string, ...any) {}
 
 // unsynced never waits for the disk, since a crash makes all of it void anyway.
 // It still has files written out as they grow, or else the kernel does so in bursts that stall reads.

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/microflow/microflow/internal/pebbledb"
 	"github.com/microflow/microflow/microflow/internal/log"
 )
 
@@ -44,7 +45,7 @@ func OpenOn(files vfs.FS, dir string) (*Log, error) { return open(files, dir, ""
 
 func open(files vfs.FS, dir, scratch string) (*Log, error) {
 	options := &pebble.Options{
-		FS: files, DisableWAL: scratch != "", Logger: quiet{pebble.DefaultLogger}, CacheSize: 4 << 20,
+		FS: files, DisableWAL: scratch != "", CacheSize: 4 << 20,
 		// Most entries are trimmed within seconds, so a compaction that waits has less to rewrite.
 		L0CompactionThreshold: 16, L0StopWritesThreshold: 64,
 		// Pinned, so that a newer Pebble does not upgrade a directory unasked.
@@ -53,7 +54,7 @@ func open(files vfs.FS, dir, scratch string) (*Log, error) {
 	if scratch != "" { // its entries are gone too soon to be worth compressing
 		options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	}
-	db, err := pebble.Open(dir, options)
+	db, err := pebbledb.Open(dir, options)
 	if errors.Is(err, syscall.EAGAIN) {
 		return nil, fmt.Errorf("the log in %s is in use by another process; stop that one, or let them share Kafka", dir)
 	} else if err != nil {
@@ -65,11 +66,6 @@ func open(files vfs.FS, dir, scratch string) (*Log, error) {
 	}
 	return l, nil
 }
-
-// quiet drops Pebble's news of compactions, and keeps its errors.
-type quiet struct{ pebble.Logger }
-
-func (quiet) Infof(string, ...any) {}
 
 func (l *Log) checkFormat() error {
 	found, err := l.getInt(formatKey)
