@@ -65,11 +65,14 @@ func (s *mqttSource) Read(b *operator.Reading) error {
 		}
 		p := &s.packets[0]
 		if s.packets, taken = s.packets[1:], true; p.Kind == mqtt.Subscribed {
-			if err := s.checkSubscriptions(p.Codes); err != nil {
+			if refusal := s.checkSubscriptions(p.Codes); refusal == nil {
+				s.session = s.wanted()
+				b.Places = append(b.Places, operator.Place{Part: sessionPart, Value: s.session})
+			} else if err := s.patience.endure(s.ctx, refusal); err != nil && s.ctx.Err() == nil {
 				return err
+			} else {
+				s.subscribe() // on this connection, or what has been taken from it would come again
 			}
-			s.session = s.wanted()
-			b.Places = append(b.Places, operator.Place{Part: sessionPart, Value: s.session})
 		} else if s.take(b, &p.Message); p.ID != 0 {
 			ids = append(ids, p.ID)
 		}
@@ -124,10 +127,17 @@ func (s *mqttSource) connect() (err error) {
 		s.env.Notify(fmt.Sprintf("warning: the broker has lost the session of %q, and with it any messages that were waiting; "+
 			"have it keep its sessions on disk (in Mosquitto, persistence true)", s.vertex))
 	}
+	if expiry := s.conn.SessionExpiry; expiry != nil && s.env.Kept && !s.announced {
+		s.env.Notify(fmt.Sprintf("warning: the broker keeps the session of %q for only %v, and a longer stop loses messages; raise its session expiry", s.vertex, *expiry))
+	}
 	s.hadSession = true
+	s.subscribe()
+	return nil
+}
+
+func (s *mqttSource) subscribe() {
 	unwanted := slices.DeleteFunc(slices.Clone(s.session), func(filter string) bool { return slices.Contains(s.wanted(), filter) })
 	_ = s.conn.Subscribe(s.wanted(), unwanted) // a failure closes its input too
-	return nil
 }
 
 func (in *mqttInput) wanted() (filters []string) {
@@ -140,7 +150,7 @@ func (in *mqttInput) wanted() (filters []string) {
 func (s *mqttSource) checkSubscriptions(codes []mqtt.Code) error {
 	for i, code := range codes[:min(len(codes), len(s.filters))] {
 		if code.Failed() {
-			return fmt.Errorf("the broker refuses a subscription to %s: %w", s.filters[i].text, code)
+			return outage{error: fmt.Errorf("it refuses a subscription to %s: %w", s.filters[i].text, code), unwelcome: code != mqtt.OverQuota}
 		} else if code == 0 && !s.announced {
 			s.env.Notify(fmt.Sprintf("warning: the broker grants %s only QoS 0, so messages can be lost", s.filters[i].text))
 		}

@@ -104,7 +104,7 @@ func (p *publisher) deliver(ctx context.Context, parcels []parcel) (_ int, err e
 		p.close()
 	}
 	if p.conn == nil {
-		if p.conn, err = p.dialer.dial(ctx); err != nil {
+		if err = p.connect(ctx); err != nil {
 			return 0, err
 		}
 	}
@@ -134,6 +134,22 @@ func (p *publisher) deliver(ctx context.Context, parcels []parcel) (_ int, err e
 		p.close()
 	}
 	return len(messages), err
+}
+
+// connect gives up on a broker that would hang up on every message, which at QoS 0 would go unnoticed.
+func (p *publisher) connect(ctx context.Context) (err error) {
+	switch p.conn, err = p.dialer.dial(ctx); {
+	case err != nil:
+		return err
+	case p.acknowledged && p.conn.OnlyQoS0:
+		err = mqtt.OnlyQoS0
+	case p.retain && p.conn.NoRetain:
+		err = mqtt.NoRetain
+	default:
+		return nil
+	}
+	p.close()
+	return outage{error: err, unwelcome: true}
 }
 
 // isClosed may be called only when no packet is expected.

@@ -13,6 +13,8 @@ const (
 	NotAuthorised Code = 0x87
 	unavailable   Code = 0x88
 	OverQuota     Code = 0x97
+	NoRetain      Code = 0x9a
+	OnlyQoS0      Code = 0x9b
 )
 
 // Failed reports whether the code is a refusal.
@@ -29,7 +31,10 @@ func (c Code) Error() string {
 		0x8e:          "another client has connected with the same client_id; give each its own",
 		0x95:          "the message is larger than the broker allows",
 		OverQuota:     "a quota of the broker is used up",
-		0x9a:          "the broker retains no messages; remove retain",
+		NoRetain:      "the broker retains no messages; remove retain",
+		OnlyQoS0:      "the broker acknowledges no messages; let it use QoS 1, or set qos: 0",
+		0x9e:          "the broker has no shared subscriptions; remove $share and the group from the topic",
+		0xa2:          "the broker takes no wildcards; list the topics",
 	}[c]
 	if !known {
 		return fmt.Sprintf("the broker gives the reason code %#x; see its log", byte(c))

@@ -83,6 +83,12 @@ type Limits struct {
 	SessionPresent bool
 	// InFlight is how many messages may be unanswered, and PacketBytes how large one may be. 0 is no limit.
 	InFlight, PacketBytes int
+	// OnlyQoS0 and NoRetain say what it would hang up on.
+	OnlyQoS0, NoRetain bool
+	// SessionExpiry, if set, is how long it keeps the session of a client that is away.
+	SessionExpiry *time.Duration
+	// keepAlive, unless 0, replaces the client's.
+	keepAlive time.Duration
 }
 
 // Conn has one goroutine that reads and one that keeps it alive. One more may call its methods.
@@ -235,7 +241,7 @@ func (c *Conn) read(in *bufio.Reader) (Packet, error) {
 var errMalformed = errors.New("the broker has sent a packet that cannot be read")
 
 func (c *Conn) ping() {
-	for ticks := time.Tick(keepAlive / 3); ; {
+	for ticks := time.Tick(min(keepAlive, cmp.Or(c.keepAlive, keepAlive)) / 3); ; {
 		select {
 		case <-ticks:
 			_ = c.write(fixed(0xc0, 0)) // the reader sees the failure

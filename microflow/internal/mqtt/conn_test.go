@@ -101,3 +101,21 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestTheBrokersKeepAliveReplacesTheClients(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		answer, err := version5{}.decode([]byte("\x20\x06\x00\x00\x03\x13\x00\x02"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := &Conn{Limits: answer.Limits, socket: near, closing: make(chan struct{})}
+		defer close(c.closing)
+		go c.ping()
+		_ = far.SetReadDeadline(time.Now().Add(2 * time.Second))
+		if _, err := io.ReadFull(far, make([]byte, 2)); err != nil {
+			t.Error(err)
+		}
+		_ = far.Close()
+	})
+}

@@ -74,6 +74,9 @@ func (version3) decode(raw []byte) (Packet, error) {
 
 type version5 struct{}
 
+// never is the expiry of a session that has none.
+const never uint32 = math.MaxUint32
+
 func written(packet io.WriterTo) encoder {
 	return func(w io.Writer) error {
 		_, err := packet.WriteTo(w)
@@ -85,7 +88,7 @@ func (version5) connect(c *Config) encoder {
 	// Many messages may share one sync of the log.
 	properties := &v5.Properties{ReceiveMaximum: new(uint16(2048))}
 	if c.Persistent {
-		properties.SessionExpiryInterval = new(uint32(math.MaxUint32)) // never
+		properties.SessionExpiryInterval = new(never)
 	}
 	return written(&v5.Connect{
 		ProtocolName: "MQTT", ProtocolVersion: byte(V5), Properties: properties,
@@ -121,14 +124,7 @@ func (version5) decode(raw []byte) (Packet, error) {
 	}
 	switch p := packet.Content.(type) {
 	case *v5.Connack:
-		limits := Limits{SessionPresent: p.SessionPresent}
-		if most := p.Properties.ReceiveMaximum; most != nil {
-			limits.InFlight = int(*most)
-		}
-		if most := p.Properties.MaximumPacketSize; most != nil {
-			limits.PacketBytes = int(min(*most, math.MaxInt32))
-		}
-		return Packet{Kind: connected, Codes: []Code{Code(p.ReasonCode)}, Limits: limits}, nil
+		return Packet{Kind: connected, Codes: []Code{Code(p.ReasonCode)}, Limits: limitsOf(p)}, nil
 	case *v5.Publish:
 		return Packet{Kind: Publish, Message: Message{
 			Topic: p.Topic, Payload: p.Payload, ID: p.PacketID, Retained: p.Retain, Repeat: p.Duplicate, ContentType: p.Properties.ContentType,
@@ -141,4 +137,23 @@ func (version5) decode(raw []byte) (Packet, error) {
 		return Packet{Kind: disconnected, Codes: []Code{Code(p.ReasonCode)}}, nil
 	}
 	return Packet{}, nil
+}
+
+func limitsOf(answer *v5.Connack) Limits {
+	limits, given := Limits{SessionPresent: answer.SessionPresent}, answer.Properties
+	limits.OnlyQoS0 = given.MaximumQOS != nil && *given.MaximumQOS == 0
+	limits.NoRetain = given.RetainAvailable != nil && *given.RetainAvailable == 0
+	if most := given.ReceiveMaximum; most != nil {
+		limits.InFlight = int(*most)
+	}
+	if most := given.MaximumPacketSize; most != nil {
+		limits.PacketBytes = int(min(*most, math.MaxInt32))
+	}
+	if seconds := given.ServerKeepAlive; seconds != nil {
+		limits.keepAlive = time.Duration(*seconds) * time.Second
+	}
+	if seconds := given.SessionExpiryInterval; seconds != nil && *seconds != never {
+		limits.SessionExpiry = new(time.Duration(*seconds) * time.Second)
+	}
+	return limits
 }
