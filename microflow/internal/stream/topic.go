@@ -76,11 +76,12 @@ func (t Topic) Held(ctx context.Context) (Progress, error) {
 		return held, t.fail(err)
 	}
 	defer cursor.Close()
-	// If the last offset is a transaction's marker, no entry will come.
-	const patience = 30 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	entries, err := cursor.Next(ctx)
+	entries, err := nextSoon(ctx, cursor)
+	if errors.Is(err, context.DeadlineExceeded) { // the log may have been lost since, which Bounds waits out
+		if _, _, err = t.Log.Bounds(ctx, t.Name); err == nil {
+			entries, err = nextSoon(ctx, cursor)
+		}
+	}
 	if errors.Is(err, log.ErrMissing) { // trimmed since
 		return held, nil
 	} else if err != nil {
@@ -97,4 +98,11 @@ func (t Topic) Held(ctx context.Context) (Progress, error) {
 		held.Mark.Raise(h.mark)
 	}
 	return held, nil
+}
+
+// nextSoon gives up in the end, since no entry will come if the last offset is a transaction's marker.
+func nextSoon(ctx context.Context, cursor log.Cursor) ([]log.Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	return cursor.Next(ctx)
 }
