@@ -49,11 +49,11 @@ func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (opera
 	}
 	s := &kafkaSource{kafkaInput: in, ctx: ctx, env: env, client: client, key: record.NewSetter(in.keyField)}
 	s.root = nextRoot(env.After)
-	if err := kafka.Retry(ctx, kerr.IsRetriable, s.addPartitions); err != nil {
+	if err := kafka.Retry(ctx, s.addPartitions); err != nil {
 		if client.Close(); errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, fmt.Errorf("there is no topic %s; create it, or correct the name", in.topic)
 		}
-		return nil, err
+		return nil, kafka.WithRemedy(err)
 	}
 	s.lag = newLagReport(client, in.group, in.topic, env.Notify)
 	return s, nil
@@ -208,7 +208,7 @@ func (s *kafkaSource) fetch(wake time.Time) error {
 				p.end = max(p.end, fetch.LastStableOffset)
 			}
 		case ctx.Err() == nil:
-			err = fmt.Errorf("topic %s: %w", s.topic, fetch.Err)
+			err = fmt.Errorf("topic %s: %w", s.topic, kafka.WithRemedy(fetch.Err))
 		}
 	})
 	if err == nil && !time.Now().Before(count) {

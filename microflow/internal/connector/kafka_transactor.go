@@ -72,7 +72,7 @@ func (t *transactor) prepare(ctx context.Context) error {
 			return fmt.Errorf("cannot create it: %w; have it made", err)
 		}
 	} else if err != nil && !kerr.IsRetriable(err) {
-		return err
+		return kafka.WithRemedy(err)
 	}
 	_, _ = admin.FetchOffsets(ctx, t.owner)
 	_ = t.client.EnsureProduceConnectionIsOpen(ctx, -1)
@@ -81,15 +81,20 @@ func (t *transactor) prepare(ctx context.Context) error {
 
 // claim fences every other copy, which aborts its open transaction, and only then reads what was committed.
 func (t *transactor) claim(ctx context.Context, place sentPlace) (held sentPlace, err error) {
-	err = kafka.Retry(ctx, kerr.IsRetriable, func(ctx context.Context) error {
+	err = kafka.Retry(ctx, func(ctx context.Context) error {
 		_, _, err := t.client.ProducerID(ctx)
 		return err
 	})
-	if err != nil {
+	switch {
+	case kafka.IsOutage(err) && place.Number == 0: // a cluster that cannot have a coordinator looks the same
 		return held, fmt.Errorf("cannot take the transactional id %s: %w; the cluster must allow transactions, "+
 			"which on one broker takes transaction.state.log.replication.factor=1 and transaction.state.log.min.isr=1", t.owner, err)
+	case kafka.IsOutage(err):
+		return held, unreachable(err)
+	case err != nil:
+		return held, fmt.Errorf("cannot take the transactional id %s: %w", t.owner, kafka.WithRemedy(err))
 	}
-	err = kafka.Retry(ctx, kerr.IsRetriable, func(ctx context.Context) error {
+	err = kafka.Retry(ctx, func(ctx context.Context) error {
 		offsets, err := kadm.NewClient(t.client).FetchOffsets(kadm.RequireStable(ctx), t.owner)
 		if offset, ok := offsets.Lookup(t.topic, 0); ok && offset.Err == nil {
 			held.Number = offset.At
@@ -100,9 +105,14 @@ func (t *transactor) claim(ctx context.Context, place sentPlace) (held sentPlace
 		}
 		return cmp.Or(err, offsets.Error())
 	})
-	if err != nil || held.Series == place.Series {
-		return held, err
-	} else if place.Number > 0 {
+	switch {
+	case kafka.IsOutage(err) && place.Number > 0:
+		return sentPlace{}, unreachable(err)
+	case err != nil:
+		return held, fmt.Errorf("cannot read the group %s: %w", t.owner, kafka.WithRemedy(err))
+	case held.Series == place.Series:
+		return held, nil
+	case place.Number > 0:
 		t.notify(fmt.Sprintf("warning: the group %s has no count of the records sent, as after a week's pause; going on from the checkpoint, "+
 			"which repeats its last moments if the run before was killed", t.owner))
 	}
@@ -131,6 +141,9 @@ func (t *transactor) deliver(ctx context.Context, parcels []parcel) (int, error)
 		records[i] = &kgo.Record{Key: p.key, Value: p.body}
 	}
 	if err := t.commit(ctx, records, parcels[len(parcels)-1].place); err != nil {
+		if kafka.IsOutage(err) { // the next claim opens the sink anew, and would not wait for the brokers
+			err = cmp.Or(kafka.Outlast(ctx, t.client.Ping), err)
+		}
 		return 0, t.explain(err)
 	}
 	return len(parcels), nil
@@ -148,7 +161,7 @@ func (t *transactor) explain(err error) error {
 	if errors.Is(err, kerr.MessageTooLarge) {
 		return fmt.Errorf("topic %s: %w; raise its max.message.bytes to %d", t.topic, err, messageBytes(t.maxBytes))
 	}
-	return fmt.Errorf("topic %s: %w", t.topic, err)
+	return fmt.Errorf("topic %s: %w", t.topic, kafka.WithRemedy(err))
 }
 
 func (t *transactor) commit(ctx context.Context, records []*kgo.Record, place sentPlace) error {

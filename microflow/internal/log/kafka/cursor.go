@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +16,7 @@ import (
 // read would sit in the same fetch as one that is urgent.
 type cursor struct {
 	client  *kgo.Client
+	widen   *time.Timer
 	entries []log.Entry
 }
 
@@ -22,6 +24,7 @@ type cursor struct {
 func (l *Log) Read(name string, offset int64) (log.Cursor, error) {
 	topic, partition := log.SplitPartition(name)
 	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(l.watch.lastHeard()),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(offset)}}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -30,7 +33,9 @@ func (l *Log) Read(name string, offset int64) (log.Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cursor{client: client}, nil
+	// Of all the seeds it might pick a silent one, so it gets them only in case the one that has just answered is lost.
+	widen := time.AfterFunc(patience/2, func() { _ = client.UpdateSeedBrokers(l.config.Brokers...) }) // Open has checked them
+	return &cursor{client: client, widen: widen}, nil
 }
 
 func (c *cursor) Next(ctx context.Context) ([]log.Entry, error) {
@@ -40,7 +45,7 @@ func (c *cursor) Next(ctx context.Context) ([]log.Entry, error) {
 		if err := fetches.Err(); errors.Is(err, kerr.OffsetOutOfRange) || errors.As(err, &lost) {
 			return nil, fmt.Errorf("%w: %w", log.ErrMissing, err)
 		} else if err != nil {
-			return nil, err
+			return nil, WithRemedy(err)
 		}
 		fetches.EachRecord(func(r *kgo.Record) {
 			entry := log.Entry{Key: r.Key, Value: r.Value, Offset: r.Offset}
@@ -56,6 +61,7 @@ func (c *cursor) Next(ctx context.Context) ([]log.Entry, error) {
 }
 
 func (c *cursor) Close() error {
+	c.widen.Stop()
 	c.client.Close()
 	return nil
 }

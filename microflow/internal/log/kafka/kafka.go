@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -43,42 +42,36 @@ type Log struct {
 	options []kgo.Opt
 	client  *kgo.Client
 	admin   *kadm.Client
-	brokers int
+	watch   *watch
+	config  Config
 
 	mu        sync.Mutex
 	producers map[string]*producer
+	// inspected has the topics whose settings have been looked at.
+	inspected map[string]bool
 }
-
-// patience is how long a broker that is starting, or electing a leader, is waited for.
-const patience = 10 * time.Second
 
 // Open connects, and fails if no broker answers.
 func Open(ctx context.Context, config Config) (*Log, error) {
-	client, shared, err := config.connect(ctx, producerOptions())
-	if err != nil {
+	l := &Log{watch: &watch{}, config: config, producers: map[string]*producer{}, inspected: map[string]bool{}}
+	var err error
+	if l.client, l.options, err = config.connect(ctx, l.watch, producerOptions()); err != nil {
 		return nil, err
 	}
-	l := &Log{options: shared, client: client, admin: kadm.NewClient(client), producers: map[string]*producer{}}
-	metadata, err := l.admin.BrokerMetadata(ctx)
-	if err != nil {
-		client.Close()
-		return nil, fmt.Errorf("cannot list Kafka's brokers: %w", err)
-	}
-	l.brokers = len(metadata.Brokers)
+	l.admin = kadm.NewClient(l.client)
 	return l, nil
 }
 
 // Connect returns a client for a connector, and fails if no broker answers.
 func (c Config) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
-	client, _, err := c.connect(ctx, options)
+	client, _, err := c.connect(ctx, &watch{}, options)
 	return client, err
 }
 
-func (c Config) connect(ctx context.Context, own []kgo.Opt) (client *kgo.Client, shared []kgo.Opt, err error) {
-	watch := &outageWatch{}
+func (c Config) connect(ctx context.Context, watch *watch, own []kgo.Opt) (client *kgo.Client, shared []kgo.Opt, err error) {
 	shared = []kgo.Opt{
-		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("microflow"), kgo.WithHooks(watch),
-		kgo.DisableClientMetrics(),
+		kgo.ClientID("microflow"), kgo.WithHooks(watch), kgo.DisableClientMetrics(),
+		kgo.AlwaysRetryEOF(),                      // a proxy hangs up while its broker is down; wrong settings fail the ping
 		kgo.MetadataMinAge(10 * time.Millisecond), // the default holds up the first use of a new topic for 5 s
 	}
 	if c.Uplink != nil {
@@ -94,7 +87,7 @@ func (c Config) connect(ctx context.Context, own []kgo.Opt) (client *kgo.Client,
 		}
 		shared = append(shared, kgo.SASL(mechanism))
 	}
-	if client, err = kgo.NewClient(slices.Concat(own, shared)...); err != nil {
+	if client, err = kgo.NewClient(slices.Concat(own, shared, []kgo.Opt{kgo.SeedBrokers(c.Brokers...)})...); err != nil {
 		return nil, nil, fmt.Errorf("kafka: %w; give brokers as HOST:PORT", err)
 	}
 	if err := c.ping(ctx, client); err != nil {
@@ -128,7 +121,13 @@ func (c Config) ping(ctx context.Context, client *kgo.Client) error {
 		var network *net.OpError
 		return errors.As(err, &network) && network.Op == "dial"
 	}
-	err := Retry(ctx, refused, client.Ping)
+	var err error
+	if len(c.Brokers) > 1 {
+		err = retry(ctx, refused, func(ctx context.Context) error { return c.dropSilentSeeds(ctx, client) })
+	}
+	if err == nil {
+		err = retry(ctx, refused, client.Ping)
+	}
 	if err == nil {
 		return nil
 	}
@@ -139,73 +138,14 @@ func (c Config) ping(ctx context.Context, client *kgo.Client) error {
 		remedy = "give the certificate of the authority that signed the broker's"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		remedy = "check the user and password"
-	case refused(err):
+	case refused(err) || errors.Is(err, context.DeadlineExceeded):
 		remedy = "check the address, and that the broker runs"
 	}
 	return fmt.Errorf("cannot connect to Kafka at %s: %w; %s", strings.Join(c.Brokers, ","), err, remedy)
-}
-
-// Retry repeats a request while its error may pass, within patience.
-func Retry(ctx context.Context, mayPass func(error) bool, request func(context.Context) error) error {
-	deadline := time.Now().Add(patience)
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
-	defer cancel()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		err := request(ctx)
-		if err == nil || !mayPass(err) || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-// IsOutage reports whether an error says only that a broker could not be reached.
-func IsOutage(err error) bool {
-	var network net.Error
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, kerr.LeaderNotAvailable) || errors.Is(err, kerr.NotLeaderForPartition) || errors.Is(err, kerr.CoordinatorNotAvailable)
-}
-
-// outlast is Retry for a log that has been reached before, and so is waited for however long it is lost.
-func outlast(ctx context.Context, request func(context.Context) error) error {
-	for {
-		err := Retry(ctx, func(err error) bool { return kerr.IsRetriable(err) || IsOutage(err) }, request)
-		if !IsOutage(err) || ctx.Err() != nil {
-			return err
-		}
-	}
 }
 
 // Close implements log.Log. What has not been synced may be dropped.
 func (l *Log) Close() error {
 	l.client.Close()
 	return nil
-}
-
-// outageWatch says so when a broker is lost, since the client retries for ever in silence.
-type outageWatch struct {
-	mu     sync.Mutex
-	notify func(string)
-	told   time.Time
-}
-
-func (w *outageWatch) start(notify func(string)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.notify = notify
-}
-
-func (w *outageWatch) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	const quietFor = 30 * time.Second
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	closing := errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, net.ErrClosed)
-	if err != nil && !closing && w.notify != nil && time.Since(w.told) > quietFor {
-		w.told = time.Now()
-		w.notify(fmt.Sprintf("cannot reach the Kafka broker %s:%d (%v); waiting for it", broker.Host, broker.Port, err))
-	}
 }

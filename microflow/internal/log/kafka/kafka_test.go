@@ -3,8 +3,10 @@ package kafka
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/log/logtest"
@@ -28,7 +30,7 @@ func newTopic(t *testing.T) (*Log, string) {
 	return l, topic
 }
 
-func TestTopicsNeverExpire(t *testing.T) {
+func TestTopicsNeverExpireOrTakeAStaleLeader(t *testing.T) {
 	l, topic := newTopic(t)
 	if _, _, err := l.Bounds(t.Context(), topic); err != nil { // waits until the broker knows it
 		t.Fatal(err)
@@ -44,6 +46,14 @@ func TestTopicsNeverExpire(t *testing.T) {
 	if got["retention.ms"] != "-1" || got["retention.bytes"] != "-1" || got["cleanup.policy"] != "delete" {
 		t.Fatalf("got %v", got)
 	}
+	if unclean := got["unclean.leader.election.enable"]; unclean != "false" {
+		t.Errorf("unclean elections are %q", unclean)
+	}
+}
+
+func TestAWriterWhoseClockIsAheadIsNotRefused(t *testing.T) {
+	l, topic := newTopic(t)
+	must(t, l.client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Timestamp: time.Now().Add(2 * time.Hour)}).FirstErr())
 }
 
 func TestAFailedEntryFailsSyncAndLaterAppends(t *testing.T) {

@@ -13,16 +13,20 @@ import (
 )
 
 func TestAnOutageIsOutlastedAndARefusalIsNot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		back := time.Now().Add(time.Hour)
-		err := outlast(t.Context(), func(context.Context) error {
-			if time.Now().Before(back) {
-				return &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+	for _, outage := range []error{
+		&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, kerr.OffsetNotAvailable, kerr.RequestTimedOut, kerr.KafkaStorageError, kerr.NotController,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			back := time.Now().Add(time.Hour)
+			err := Outlast(t.Context(), func(context.Context) error {
+				if time.Now().Before(back) {
+					return outage
+				}
+				return kerr.UnknownTopicOrPartition
+			})
+			if !errors.Is(err, kerr.UnknownTopicOrPartition) || time.Now().Before(back) {
+				t.Errorf("got %v, %v before the broker was back", err, time.Until(back))
 			}
-			return kerr.UnknownTopicOrPartition
 		})
-		if !errors.Is(err, kerr.UnknownTopicOrPartition) || time.Now().Before(back) {
-			t.Errorf("got %v, %v before the broker was back", err, time.Until(back))
-		}
-	})
+	}
 }

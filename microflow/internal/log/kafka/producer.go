@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -50,7 +51,7 @@ func (l *Log) producer(topic string) *producer {
 
 func (p *producer) note(_ *kgo.Record, err error) {
 	if err != nil {
-		p.fail(err)
+		p.fail(WithRemedy(err))
 	}
 }
 
@@ -114,6 +115,11 @@ func toRecords(name string, entries []log.Entry) []kgo.Record {
 func (l *Log) Sync(ctx context.Context, topic string) error {
 	p := l.producer(topic)
 	if settled, _ := p.state(); settled != nil {
+		if l.config.Uplink == nil { // where a write may well take that long
+			defer time.AfterFunc(patience, func() {
+				l.watch.tell("Kafka has yet to store a write to " + topic + ", for which it needs as many replicas in sync as min.insync.replicas; waiting for it")
+			}).Stop()
+		}
 		select {
 		case <-settled:
 		case <-p.ctx.Done():
