@@ -54,7 +54,7 @@ func TestARefusedClaimHasItsOwnRemedy(t *testing.T) {
 		kerr.CoordinatorNotAvailable: "transaction.state.log.replication.factor=1",
 	} {
 		withTransactor(t, func(t *testing.T, cluster *kfake.Cluster, c *courier) {
-			cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: refusal, Count: -1})
+			cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.FindCoordinator, kmsg.InitProducerID}, Err: refusal, Count: -1})
 			if _, err := c.claim(t.Context(), sentPlace{}); err == nil || !strings.Contains(err.Error(), remedy) {
 				t.Errorf("%s: got %v", refusal.Message, err)
 			}

@@ -16,9 +16,11 @@ const patience = 10 * time.Second
 
 // IsOutage reports whether an error says only that a broker could not be reached, or cannot serve just now.
 func IsOutage(err error) bool {
+	if code, is := errors.AsType[*kerr.Error](err); is { // the client may wrap a refusal in an error that it would retry
+		return code.Retriable && !isUnknownTopic(code) && code != kerr.CorruptMessage
+	}
 	var network net.Error
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err) ||
-		kerr.IsRetriable(err) && !isUnknownTopic(err) && !errors.Is(err, kerr.CorruptMessage)
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err)
 }
 
 // isUnknownTopic holds for a moment after a topic is made, and for good after it is deleted.
