@@ -52,12 +52,12 @@ func newFake(t *testing.T, brokers int) *fake {
 	return f
 }
 
-func store(ctx context.Context, l *Log, topic string) error {
-	return errors.Join(l.Append(ctx, topic, []log.Entry{{Value: []byte("x")}}), l.Sync(ctx, topic))
+func store(ctx context.Context, l *Log) error {
+	return errors.Join(l.Append(ctx, "t", []log.Entry{{Value: []byte("x")}}), l.Sync(ctx, "t"))
 }
 
-func readFirst(ctx context.Context, l *Log, topic string) error {
-	cursor, err := l.Read(topic, 0)
+func readFirst(ctx context.Context, l *Log) error {
+	cursor, err := l.Read("t", 0)
 	if err == nil {
 		defer cursor.Close()
 		_, err = cursor.Next(ctx)
@@ -107,9 +107,9 @@ func TestATopicMadeWithOtherSettingsIsWarnedOfOnce(t *testing.T) {
 
 func TestAMissingRightIsNamed(t *testing.T) {
 	f, ctx := newFake(t, 1), t.Context()
-	must(t, errors.Join(f.log.Create(ctx, "t"), store(ctx, f.log, "t")))
+	must(t, errors.Join(f.log.Create(ctx, "t"), store(ctx, f.log)))
 	f.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.DeleteRecords}, Err: kerr.TopicAuthorizationFailed, Count: -1})
-	for _, err := range []error{store(ctx, f.log, "t"), readFirst(ctx, f.log, "t"), f.log.Trim(ctx, "t", 1)} {
+	for _, err := range []error{store(ctx, f.log), readFirst(ctx, f.log), f.log.Trim(ctx, "t", 1)} {
 		mustSay(t, err, "give the user the rights")
 	}
 }
@@ -123,9 +123,9 @@ func TestASilentBrokerAmongTheSeedsHoldsNothingUp(t *testing.T) {
 	l, err := Open(ctx, Config{Brokers: append([]string{silent.Addr().String()}, newFake(t, 1).ListenAddrs()...)})
 	must(t, err)
 	defer l.Close()
-	must(t, errors.Join(l.Create(ctx, "t"), store(ctx, l, "t")))
+	must(t, errors.Join(l.Create(ctx, "t"), store(ctx, l)))
 	for range 10 { // a client picks its seed at random
-		must(t, readFirst(ctx, l, "t"))
+		must(t, readFirst(ctx, l))
 	}
 }
 
@@ -133,7 +133,7 @@ func TestATrimDoesNotWaitForASilentFollower(t *testing.T) {
 	f := newFake(t, 1)
 	ctx, cancel := context.WithTimeout(t.Context(), patience/2)
 	defer cancel()
-	must(t, errors.Join(f.log.Create(ctx, "t"), store(ctx, f.log, "t"), f.DeleteRecords("t", 0, 1)))
+	must(t, errors.Join(f.log.Create(ctx, "t"), store(ctx, f.log), f.DeleteRecords("t", 0, 1)))
 	f.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DeleteRecords}, Err: kerr.RequestTimedOut, Count: -1})
 	must(t, f.log.Trim(ctx, "t", 1))
 }
@@ -152,7 +152,7 @@ func TestABrokerThatHangsUpIsWaitedFor(t *testing.T) {
 		lost = lost || request.Key() == int16(kmsg.InitProducerID)
 		return nil, nil, false
 	})
-	must(t, store(ctx, f.log, "t"))
+	must(t, store(ctx, f.log))
 }
 
 func TestAWriteThatLacksReplicasIsReportedAndWaitedFor(t *testing.T) {
@@ -171,6 +171,6 @@ func TestAWriteThatLacksReplicasIsReportedAndWaitedFor(t *testing.T) {
 		defer l.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		must(t, store(ctx, l, "t"))
+		must(t, store(ctx, l))
 	})
 }
