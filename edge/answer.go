@@ -45,7 +45,9 @@ func (n *node) answer(ctx context.Context, r *protocol.Request, reply replier) {
 		case r.Suspensions != "":
 			return true, replyWith(reply, n.suspensions(r.Suspensions)...)
 		case r.Rejected != nil:
-			return true, microflow.ListFailed(&lineReplier{reply: reply}, n.DataDir, r.Rejected.Flow, r.Rejected.Vertex)
+			return true, microflow.ListFailed(&lineReplier{reply: reply}, n.DataDir, r.Rejected.Flow, r.Rejected.Vertex, func(warning string) {
+				_ = reply(protocol.Reply{Note: n.Name + ": " + warning}) // the next shows an end
+			})
 		case r.Failures != "":
 			return true, replyWith(reply, n.failures(r.Failures)...)
 		}

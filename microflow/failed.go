@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/microflow/microflow/microflow/internal/engine"
 )
 
 // Resending returns the flow with the records in a file of failures as more input, each to the vertex that its line names.
@@ -22,7 +24,8 @@ func (f *Flow) Resending(path string) (*Flow, error) {
 
 // ListFailed copies, as JSON Lines, the records of a flow that have failed or been refused, and that no vertex has read.
 // Dir is the data directory of its run or node, or if it had none, the flow's own. With a vertex, it copies only those of that.
-func ListFailed(out io.Writer, dir, flow, vertex string) error {
+// Warn is told of a file that may have had no room for all.
+func ListFailed(out io.Writer, dir, flow, vertex string, warn func(string)) error {
 	dir = filepath.Join(dir, "rejected")
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -31,7 +34,12 @@ func ListFailed(out io.Writer, dir, flow, vertex string) error {
 	for i := 0; i < len(entries) && err == nil; i++ {
 		if parts := strings.Split(entries[i].Name(), "."); len(parts) == 4 && parts[0] == flow && (vertex == "" || parts[1] == vertex) &&
 			(parts[2] == "errors" || parts[2] == "refused") && parts[3] == "jsonl" {
-			err = copyWholeLines(out, filepath.Join(dir, entries[i].Name()))
+			path := filepath.Join(dir, entries[i].Name())
+			const longestLine = 1 << 20
+			if info, err := entries[i].Info(); err == nil && info.Size() > engine.MaxRejectBytes-longestLine {
+				warn("warning: " + path + " is full or nearly so, and what does not fit is only counted; move it away before the flow next starts, or let a sink read errors")
+			}
+			err = copyWholeLines(out, path)
 		}
 	}
 	return err

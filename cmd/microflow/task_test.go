@@ -198,3 +198,73 @@ func TestAStopOrAKillLeavesNoWorker(t *testing.T) {
 		t.Errorf("it was called with\n%sand said\n%s", readFile(t, dir, "calls"), &p.messages)
 	}
 }
+
+func TestAChangeThatWaitsForRetriesHasWaysOut(t *testing.T) {
+	t.Parallel()
+	const flow = "name: f\nvertices:\n  in: {count: 2}\n  work: {from: in, on_error: {retry: forever, backoff: 10ms, max_backoff: 10ms}, task: {command: [%s], args: []}}\n" +
+		"  out: {from: work, write_file: {path: out.jsonl}}\n%s"
+	const more = "  copy: {from: in, write_file: {path: copy.jsonl}}\n"
+	for _, way := range []struct {
+		edit, flag string
+		results    int
+	}{{"", "--fresh=false", 2}, {more, "--discard-state", 0}} {
+		dir := t.TempDir()
+		run := func(program, edit string, flags ...string) *process {
+			writeFile(t, fmt.Sprintf(flow, program, edit), dir, "flow.yaml")
+			return start(t, dir, append([]string{"microflow", "run", ".", "--data-dir", "data", "--checkpoint-every", "5ms"}, flags...)...)
+		}
+		p := run("'false'", "")
+		p.awaitMessage("is tried again")
+		p.signal(syscall.SIGTERM)
+		p.finish(0)
+		p = run("'true'", more)
+		p.awaitMessage(`the change waits for the retries of the earlier "work"`)
+		p.kill()
+		p = run("'true'", way.edit, way.flag)
+		if p.finish(0); len(linesOf(dir, "out.jsonl")) != way.results || len(linesOf(dir, "data/rejected/f.work.errors.jsonl")) != 2-way.results {
+			t.Errorf("with %s, got %q after\n%s", way.flag, linesOf(dir, "out.jsonl"), &p.messages)
+		}
+	}
+}
+
+func TestATasksStateMovesWhileItWorks(t *testing.T) {
+	t.Parallel()
+	dir, _ := flowDir(t, `name: f
+vertices:
+  in: {count: {rate: 200}}
+  keyed: {from: in, map: {k: n % 5}}
+  work: {from: keyed, key: k, parallel: 2, task: {command: [sh, count.sh], state: 0, keep: n, workers: 2}}
+  out: {from: work, write_file: {path: out.jsonl}}`)
+	writeScript(t, dir, "count.sh", `while read -r line; do
+  echo "$line" >> calls; seen=${line##*:}; seen=$((${seen%?} + 1))
+  echo "{\"record\":{\"seen\":$seen},\"state\":$seen}"
+done`)
+	log := brokers(t)
+	run := func(flags ...string) *process {
+		return start(t, dir, append([]string{"microflow", "run", ".", "--brokers", log, "--checkpoint-every", "50ms"}, flags...)...)
+	}
+	flows := func(p *process) {
+		goal := len(linesOf(dir, "out.jsonl")) + 100
+		eventually(t, func() bool { return len(linesOf(dir, "out.jsonl")) >= goal }, p.messages.String)
+	}
+	first := run()
+	flows(first)
+	second := run("--take-over")
+	first.finish(0)
+	flows(second)
+	calls := slices.Sorted(slices.Values(linesOf(dir, "calls")))
+	repeated := len(calls) - len(slices.Compact(calls))
+	standby := run("--standby")
+	standby.awaitMessage("stands by")
+	second.kill()
+	flows(standby)
+	standby.signal(syscall.SIGTERM)
+	standby.finish(0)
+	lines := linesOf(dir, "out.jsonl")
+	for n, line := range lines {
+		if want := fmt.Sprintf("{\"seen\":%d,\"n\":%d}\n", n/5+1, n); line != want {
+			t.Fatalf("got %swant %s", line, want)
+		}
+	}
+	t.Logf("%d results, each counted once; the take-over repeated %d calls", len(lines), repeated)
+}

@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -26,13 +28,16 @@ var resendSpec = operator.Spec{
 	Build:    buildResend,
 }
 
+// MaxFailedBytes is the limit of a file of failures.
+const MaxFailedBytes = 64 << 20
+
 // Failed is one line of a file of failures.
 type Failed struct {
 	Vertex string
 	Record record.Record
 }
 
-// ParseFailed's error has a remedy, and no place.
+// ParseFailed reads a line. Its error has a remedy, and no place.
 func ParseFailed(line string) (f Failed, err error) {
 	failure, err := record.ParseValue(strings.TrimSpace(line))
 	vertex, named := failure.Member("vertex")
@@ -59,6 +64,11 @@ func ParseFailed(line string) (f Failed, err error) {
 func buildResend(s *operator.Setup) operator.Definition {
 	path := s.Settings.Require("path", "failed.jsonl")
 	contents, _ := s.SideFile(path)
+	if unpacked, err := gzip.NewReader(bytes.NewReader(contents)); err == nil {
+		if contents, err = io.ReadAll(io.LimitReader(unpacked, MaxFailedBytes+1)); err != nil || len(contents) > MaxFailedBytes {
+			path.Failf("%s is damaged, or has over %d MiB unpacked", path.Text, MaxFailedBytes>>20)
+		}
+	}
 	var records []record.Record
 	for i, line := range strings.Split(strings.TrimPrefix(string(contents), "\uFEFF"), "\n") {
 		if strings.TrimSpace(line) == "" {

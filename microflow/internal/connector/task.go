@@ -111,9 +111,24 @@ func checkOnce(n *settings.Node) *program.Once {
 }
 
 var (
-	interpreter = regexp.MustCompile(`^((ba|da|z|k|a|fi)?sh|python[\d.]*|perl|ruby|node|php|Rscript)$`)
-	codeOption  = regexp.MustCompile(`^(-[a-z]*[ce]|--eval)$`)
+	interpreter     = regexp.MustCompile(`^((ba|da|z|k|a|fi)?sh|python[\d.]*|perl|ruby|node|php|Rscript)$`)
+	optionWithValue = regexp.MustCompile(`^(-[a-z]*o|-[WX])$`)
+	codeOption      = regexp.MustCompile(`^(-[a-z]*[ce]|--eval)$`)
 )
+
+const runAsCode = `a record's text would be run as code here; keep the code in command, and give it the field as an argument, as in command: [sh, -c, 'wc -l < "$1"', sh]`
+
+// awaitsCode reports whether some words end in an interpreter and its options, with no script yet.
+func awaitsCode(words []string) bool {
+	for i, word := range slices.Backward(words) {
+		if interpreter.MatchString(filepath.Base(word)) {
+			return true
+		} else if !strings.HasPrefix(word, "-") && (i == 0 || !optionWithValue.MatchString(words[i-1])) {
+			return false
+		}
+	}
+	return false
+}
 
 func checkTemplates(n *settings.Node, p *program.Program, request schema.Schema) {
 	for _, word := range p.Command {
@@ -130,13 +145,16 @@ func checkTemplates(n *settings.Node, p *program.Program, request schema.Schema)
 			continue
 		}
 		arg := task.ParseTemplate(item.String("")).Check(item, request)
-		if last := len(words) - 1; arg.Fields != nil && last > 0 && codeOption.MatchString(words[last]) && interpreter.MatchString(filepath.Base(words[last-1])) {
-			item.Failf(`a record's text would be run as code here; keep the code in command, and give it the field as an argument, as in command: [sh, -c, 'wc -l < "$1"', sh]`)
+		if last := len(words) - 1; arg.Fields != nil && codeOption.MatchString(words[last]) && awaitsCode(words[:last]) {
+			item.Failf(runAsCode)
 		}
 		p.Once.Args, words = append(p.Once.Args, arg), append(words, item.Text)
 	}
 	if stdin := n.Get("stdin"); stdin.Exists() {
 		p.Once.Stdin = new(task.ParseTemplate(stdin.String("")).Check(stdin, request))
+		if p.Once.Stdin.Fields != nil && awaitsCode(words) {
+			stdin.Failf(runAsCode)
+		}
 	}
 }
 
@@ -190,7 +208,10 @@ func confineProgram(n *settings.Node, offer *operator.Offer, p *program.Program,
 	}
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var (
+	variableName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	secretVariable = regexp.MustCompile(`(?i)((api|access|secret|private)_?key|token|secret|password)$`)
+)
 
 func checkEnvironment(s *operator.Setup) map[string]string {
 	env := map[string]string{}
@@ -198,7 +219,7 @@ func checkEnvironment(s *operator.Setup) map[string]string {
 		switch env[entry.Name] = entry.String(""); {
 		case !variableName.MatchString(entry.Name):
 			entry.Failf("%q cannot name a variable; use letters, digits and _", entry.Name)
-		case secretName.MatchString(entry.Name) && !strings.Contains(entry.Text, "${"):
+		case secretVariable.MatchString(entry.Name) && !strings.Contains(entry.Text, "${"):
 			entry.Failf("a secret here would be copied into generated files and the log; take it from a variable, such as ${%s}", entry.Name)
 		case s.Offer != nil && !s.Blind && !s.Offer.Sets(entry.Name): // some make any program run other code
 			entry.Failf("it may not set the variable %s; start the node with --allow-env %[1]s", entry.Name)

@@ -19,6 +19,8 @@ type caller struct {
 	files  files
 	// retries is how many of the pool's have been counted.
 	retries int64
+	// warned says that the user knows that a drain waits for retries.
+	warned bool
 }
 
 func newCaller(d *desk) *caller {
@@ -65,7 +67,9 @@ func (c *caller) decide() []task.Outcome {
 	} else if p.winding == abandoned {
 		return nil
 	}
-	c.pool.Hold(p.winding >= resting || p.pausing)
+	if c.pool.Hold(p.winding >= resting || p.pausing); p.drain.Load() != nil {
+		c.attendDrain()
+	}
 	// Submitting comes first, so that the workers are busy while these are stored.
 	for next, _ := c.pool.Len(); next < c.queue.len() && p.err == nil && c.pool.Accepts(); next++ {
 		if r := c.queue.at(next); r != nil {
@@ -80,6 +84,21 @@ func (c *caller) decide() []task.Outcome {
 		c.vertex.meter.samples = append(c.vertex.meter.samples, took)
 	}
 	return outcomes
+}
+
+// attendDrain gives the user ways out of one that waits for a program or a service which may never work again.
+func (c *caller) attendDrain() {
+	switch crew := c.piece.crew; {
+	case crew.DiscardState:
+		c.pool.Hasten()
+	case c.warned || !c.pool.IsRetrying():
+	case crew.Hosting != nil:
+		c.warned = true
+		crew.Notify(fmt.Sprintf("the update waits for the retries of %q; mend its program or service, or to give its records up, deploy with --force", c.vertex.Name))
+	default:
+		c.warned = true
+		crew.Notify(fmt.Sprintf("the change waits for the retries of the earlier %q; run the earlier flow with only that task mended, or to send its failing records to errors, add --discard-state", c.vertex.Name))
+	}
 }
 
 func (c *caller) newJob(r *record.Record, place int) *task.Job {
@@ -129,7 +148,11 @@ func (c *caller) resolve(action policy.Action, fixed *record.Record) error {
 		c.pool.GiveUp(action)
 		return nil
 	}
-	return c.pool.Retry(c.newJob(fixed, 0), c.files.of(fixed))
+	job := c.newJob(fixed, 0)
+	if sum := c.sum(fixed); sum != c.sum(c.queue.head()) { // a service would repeat its answer to the other
+		job.ID += fmt.Sprintf("-%08x", sum)
+	}
+	return c.pool.Retry(job, c.files.of(fixed))
 }
 
 func (c *caller) save() { c.files.save() }

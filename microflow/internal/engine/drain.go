@@ -46,7 +46,11 @@ func (j *joiner) drain(g, next *control.Generation) error {
 			others = append(others, name)
 			continue
 		}
-		m, err := home.Parse("the earlier "+name, plan.Microflows[name].File)
+		earlier := plan.Microflows[name]
+		if own := j.plan.Microflows[name]; own != nil && own.Fingerprint == earlier.Fingerprint && j.hasTasks(name) {
+			earlier = own // only its tasks can differ, and an edit of those applies at once
+		}
+		m, err := home.Parse("the earlier "+name, earlier.File)
 		if err != nil {
 			return errUndrained(err)
 		}

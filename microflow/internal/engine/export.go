@@ -47,11 +47,12 @@ func (s *Stored) Export(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(slices.Collect(maps.Values(g.Units)), func(u *control.Unit) bool { return u.Stage == control.Absent }) {
+	switch {
+	case slices.ContainsFunc(slices.Collect(maps.Values(g.Units)), func(u *control.Unit) bool { return u.Stage == control.Absent }):
 		return errors.New("part of the flow's state is in another site's log; migrate all its micro-workflows to one site first")
-	} else if !g.Consistent() {
+	case !g.Consistent():
 		return errors.New("the micro-workflows' checkpoints are not of one moment; run the whole flow in one process, stop it with Ctrl-C, and export then")
-	} else if slices.ContainsFunc(g.Positions(), func(p control.Position) bool { return p.Waiting > 0 }) {
+	case slices.ContainsFunc(g.Positions(), func(p control.Position) bool { return p.Waiting > 0 }):
 		return errors.New("records wait at a slow task or a suspended vertex, and an export has no place for them; run the flow until it has caught up, stop it, and export then")
 	}
 	return s.collect(func(load func(statestore.Item) error) error { return s.read(ctx, g, "", load) }, func(snapshot *statestore.Snapshot) error {

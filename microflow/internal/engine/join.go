@@ -89,6 +89,10 @@ func (j *joiner) hasOtherTasks(g *control.Generation) bool {
 	})
 }
 
+func (j *joiner) hasTasks(microflow string) bool {
+	return slices.ContainsFunc(j.microflows, func(m *flow.Microflow) bool { return m.Name == microflow && m.HasTasks() })
+}
+
 func (j *joiner) send(kind control.Kind, generation uint64) func() error {
 	return func() error {
 		return j.control.Send(j.stop, control.Message{Kind: kind, Generation: generation, New: j.id, Plan: j.plan})

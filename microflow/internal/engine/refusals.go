@@ -53,7 +53,7 @@ func (r *refusals) add(number int64, text string, cause error) error {
 }
 
 func (r *refusals) write(line []byte) error {
-	if info, err := os.Stat(r.Path); err == nil && info.Size() > maxRejectBytes {
+	if info, err := os.Stat(r.Path); err == nil && info.Size() > MaxRejectBytes {
 		return fmt.Errorf("%s is full of such records; mend the cause, move that file away, and run again", r.Path)
 	} else if err := os.MkdirAll(filepath.Dir(r.Path), 0o777); err != nil {
 		return err

@@ -13,8 +13,8 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
-// maxRejectBytes bounds the file of one output.
-const maxRejectBytes = 16 << 20
+// MaxRejectBytes bounds the file of one output.
+const MaxRejectBytes = 16 << 20
 
 // Rejection reports an output such as errors or late that had records and no reader.
 type Rejection struct {
@@ -95,7 +95,7 @@ func (j *rejects) receive(r *record.Record) {
 		j.buffer = fmt.Appendf(j.buffer[:len(j.buffer)-1], `,"time":%q}`, record.FormatTime(r.Time, time.UTC)) // for --resend
 	}
 	j.buffer = append(j.buffer, '\n')
-	if j.full = j.size+int64(len(j.buffer)) > maxRejectBytes; !j.full && j.vertex.piece.leading {
+	if j.full = j.size+int64(len(j.buffer)) > MaxRejectBytes; !j.full && j.vertex.piece.leading {
 		j.full = !j.write() // the report says how many were kept
 	}
 	if !j.full {

@@ -38,7 +38,12 @@ func (d *desk) attendBlocked() (resolved bool) {
 		}, d})
 		remedy := fmt.Sprintf("see the record with microflow suspended %s, and go on with microflow resume %[1]s/%s", p.Flow.Name, v.Name)
 		if p.crew.Monitor == nil {
-			remedy = "stop the run; then mend the cause and run again, or add --listen 127.0.0.1:7070 and use microflow resume"
+			remedy = "to skip it or put another in its place, run again with --listen 127.0.0.1:7070, and use microflow resume; "
+			if v.Task != nil {
+				remedy += "or mend only this task, and run again"
+			} else {
+				remedy += "an edit of the flow sends it to errors, from where --resend takes it through the new version"
+			}
 		}
 		p.crew.Notify(fmt.Sprintf("%q is suspended at %s: %s\n    %s", v.Name, head.Root.Origin(), failure.Cause, remedy))
 	}

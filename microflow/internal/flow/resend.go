@@ -1,9 +1,12 @@
 package flow
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -21,7 +24,7 @@ func (f *Flow) Resending(path string) (*Flow, error) {
 	if f.Generated != nil {
 		return nil, errors.New("records are sent again to a whole flow; give its file, and not that of one micro-workflow")
 	}
-	text, err := settings.ReadText(path, maxSideBytes, "give a file with lines from microflow failed, or with some of them at a time")
+	text, err := settings.ReadText(path, connector.MaxFailedBytes, "give a file with lines from microflow failed, or with some of them at a time")
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -38,7 +41,7 @@ func (f *Flow) Resending(path string) (*Flow, error) {
 	l := loader{Flow: &g}
 	for _, v := range slices.Clone(g.Vertices) {
 		if share := shares[v.Name]; share != nil {
-			if err := l.addResend(v, filepath.Base(path), []byte(share.String())); err != nil {
+			if err := l.addResend(v, filepath.Base(path), share.packed()); err != nil {
 				return nil, err
 			}
 		}
@@ -55,6 +58,14 @@ func (f *Flow) Resending(path string) (*Flow, error) {
 type share struct {
 	strings.Builder
 	lines int
+}
+
+func (s *share) packed() []byte {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(packer, s.String()) // a Buffer takes everything
+	_ = packer.Close()
+	return packed.Bytes()
 }
 
 func (f *Flow) shareOut(path, text string) (map[string]*share, error) {
@@ -101,6 +112,9 @@ func (l *loader) addResend(to *Vertex, file string, lines []byte) error {
 	name := to.Name[:min(len(to.Name), 64-len(suffix))] + suffix
 	if l.byName[name] != nil {
 		return fmt.Errorf("the records for %q would come from a vertex %q, and that name is taken; rename the other", to.Name, name)
+	}
+	if l.sideBytes += len(lines); l.sideBytes > maxSideBytes {
+		return fmt.Errorf("%s takes over %d MiB even when it is compressed; send some of its lines at a time", file, maxSideBytes>>20)
 	}
 	text, _ := json.Marshal(map[string]any{connector.Resend: map[string]string{"path": file}}) // any text can be
 	l.doc = settings.Parse(file, string(text))

@@ -21,7 +21,7 @@ var ruleKeys = []string{"retry", "backoff", "max_backoff", "then", "fallback"}
 // Check reads on_error. It also returns the schemas of its fallbacks.
 func Check(n *settings.Node, v Vertex) (*Policy, []schema.Schema) {
 	c := checker{Vertex: v}
-	p := &Policy{byKind: map[Kind]Rule{}}
+	p := &Policy{Given: n.Exists(), byKind: map[Kind]Rule{}}
 	saysOfAll := n.Kind == settings.Scalar
 	if n.Kind == settings.Map {
 		n.Allow(slices.Concat(ruleKeys, kinds)...)
@@ -35,12 +35,13 @@ func Check(n *settings.Node, v Vertex) (*Policy, []schema.Schema) {
 	}
 	for _, name := range kinds {
 		own, kind := n.Get(name), Kind(name)
-		if !own.Exists() {
+		switch {
+		case !own.Exists():
 			continue
-		} else if kind != Record && !v.Calls {
+		case kind != Record && !v.Calls:
 			own.Failf("%s calls no program or service, so %s cannot happen; write the rule right under on_error", v.Operator, name)
 			continue
-		} else if own.Kind == settings.Map {
+		case own.Kind == settings.Map:
 			own.Allow(ruleKeys...)
 		}
 		if p.byKind[kind] = c.rule(own); v.Calls && (kind == Record || kind == Rounds) && own.Get("retry").Exists() {

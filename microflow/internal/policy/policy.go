@@ -80,6 +80,8 @@ func (r *Rule) Pause(retry int) time.Duration {
 
 // Policy is a vertex's on_error. It is immutable.
 type Policy struct {
+	// Given says that the vertex has an on_error.
+	Given  bool
 	other  Rule
 	byKind map[Kind]Rule
 }
@@ -90,14 +92,4 @@ func (p *Policy) For(kind Kind) Rule {
 		return rule
 	}
 	return p.other
-}
-
-// Takes reports whether some kind ends in an action.
-func (p *Policy) Takes(action Action) bool {
-	for _, rule := range p.byKind {
-		if rule.Then == action {
-			return true
-		}
-	}
-	return p.other.Then == action
 }

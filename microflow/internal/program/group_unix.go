@@ -19,3 +19,11 @@ func ownGroup(diesWithUs bool) *syscall.SysProcAttr {
 func killGroup(leader *os.Process) {
 	_, _ = syscall.Kill(-leader.Pid, syscall.SIGKILL), leader.Kill() // either may be gone, and the leader may have left
 }
+
+// readAtHand does not wait, and heeds no deadline.
+func readAtHand(file *os.File, into []byte) (n int) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), into) }) // either failure means that there is nothing
+	}
+	return n
+}

@@ -2,6 +2,7 @@ package program
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -42,9 +43,9 @@ func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error
 		_, _ = p.stdin.Write(input) // it need not read it
 		_ = p.stdin.Close()
 	}()
-	output, _ := io.ReadAll(io.LimitReader(p.stdout, record.MaxBytes+1)) // an error comes only of the deadline after its end
+	output, err := io.ReadAll(io.LimitReader(&pipe{file: p.stdout}, record.MaxBytes+1))
 	floods := len(output) > record.MaxBytes
-	if floods {
+	if floods || err != nil {
 		p.kill()
 	}
 	<-p.ended
@@ -52,12 +53,14 @@ func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error
 	switch <-fed; {
 	case !spared():
 		return record.Value{}, s.interrupted(ctx, p, "raise timeout if it needs longer")
+	case err != nil:
+		return record.Value{}, fmt.Errorf("cannot read the output of %s: %w", s.name(), err)
 	case floods:
 		return record.Value{}, policy.Failf(policy.Output, "%s has written over %d MiB, and was killed; let it write a file, with makes", s.name(), record.MaxBytes>>20)
 	case !p.cmd.ProcessState.Exited():
 		return record.Value{}, policy.Failf(policy.Crash, "%s %s%s", s.name(), p.ending(), p.epitaph())
 	case !slices.Contains(s.Once.Statuses, p.cmd.ProcessState.ExitCode()):
-		return record.Value{}, policy.Failf(policy.Exit, "%s %s%s", s.name(), p.ending(), p.epitaph())
+		return record.Value{}, policy.Failf(policy.Exit, "%s %s%s%s", s.name(), p.ending(), p.epitaph(), s.remark())
 	}
 	return s.read(string(output))
 }

@@ -26,6 +26,8 @@ type process struct {
 	// ended is closed once it has, and its group has been killed. Then logged is, once lastWords has the end of its standard error.
 	ended, logged chan struct{}
 	lastWords     []string
+	// lingered says that finish had to kill it.
+	lingered bool
 }
 
 func (p *Program) start(args []string, env ...string) (*process, error) {
@@ -78,10 +80,9 @@ func (p *process) await(w *warden) {
 	_ = p.cmd.Wait() // ProcessState says how
 	killGroup(p.cmd.Process)
 	w.note(p.cmd.Process.Pid, false)
-	// What has left the group may hold the pipes open.
 	const patience = time.Second
-	for _, pipe := range []*os.File{p.stdin, p.stdout, p.stderr} {
-		_ = pipe.SetDeadline(time.Now().Add(patience)) // or else it is closed
+	for _, file := range []*os.File{p.stdin, p.stdout, p.stderr} {
+		_ = file.SetDeadline(time.Now().Add(patience)) // or else it is closed
 	}
 	close(p.ended)
 }
@@ -89,7 +90,7 @@ func (p *process) await(w *warden) {
 func (p *process) relay(log func(string)) {
 	const longestLine, linesKept = 2 << 10, 2
 	defer close(p.logged)
-	lines := bufio.NewReaderSize(p.stderr, longestLine)
+	lines := bufio.NewReaderSize(&pipe{file: p.stderr}, longestLine)
 	for rest := false; ; {
 		line, cut, err := lines.ReadLine()
 		if err != nil {
@@ -120,12 +121,13 @@ func (p *process) kill() {
 	}
 }
 
-// finish gives it some time to end by itself, and returns once it has.
+// finish gives it some time to end by itself, and returns once it has ended in some way.
 func (p *process) finish(patience time.Duration) {
 	_ = p.stdin.Close() // it may be so already
 	select {
 	case <-p.ended:
 	case <-time.After(patience):
+		p.lingered = true
 		p.kill()
 	}
 	<-p.ended
@@ -147,6 +149,14 @@ func (p *process) epitaph() string {
 		return ""
 	}
 	return "; its last words: " + strings.Join(p.lastWords, " | ")
+}
+
+// remark adds to the cause of a failure what a program that fails at its start may lack.
+func (p *Program) remark() string {
+	if !p.copied {
+		return ""
+	}
+	return " (it runs from copies, so any module or data that it needs must be listed under files)"
 }
 
 // interrupted returns, after finish, the error of a call whose context has ended.

@@ -35,13 +35,15 @@ type Program struct {
 
 	log    func(string)
 	warden *warden
+	// copied says that Dir is a temporary one.
+	copied bool
 }
 
 // Open finds the program, and lays out its files.
 func (p Program) Open(env task.Environment) (_ task.Caller, err error) {
 	if p.log, p.warden = env.Log, new(warden); !p.isAtHome() {
 		if p.Dir, err = env.Dir(); err == nil {
-			err = p.unpack()
+			p.copied, err = len(p.Files) > 0, p.unpack()
 		}
 	}
 	if err == nil {

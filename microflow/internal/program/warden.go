@@ -1,27 +1,24 @@
 package program
 
 import (
+	"fmt"
 	"io"
-	"maps"
 	"os/exec"
-	"slices"
-	"strconv"
 	"sync"
 )
 
 // warden ends the groups of a program's processes if microflow is killed, which cannot do that itself then.
 // It is a shell that is told only their numbers, and acts when its input ends. Where there is no shell, it does nothing.
 type warden struct {
-	mu     sync.Mutex
-	groups map[int]bool
-	shell  *exec.Cmd
-	input  io.WriteCloser
+	once  sync.Once
+	shell *exec.Cmd
+	input io.WriteCloser
 }
 
-const wardenScript = `while read -r line; do groups=$line; done; for group in $groups; do kill -9 "-$group"; done`
+const wardenScript = `while read -r group runs; do if [ "$runs" = true ]; then eval "group_$group="; else unset "group_$group"; fi; done
+set | while IFS== read -r name _; do case $name in group_*) kill -9 "-${name#group_}" ;; esac; done`
 
 func (w *warden) begin() {
-	w.groups = map[int]bool{}
 	shell := exec.Command("/bin/sh", "-c", wardenScript, "microflow-warden")
 	shell.Env, shell.SysProcAttr = []string{}, ownGroup(false)
 	if input, err := shell.StdinPipe(); err == nil && shell.Start() == nil {
@@ -31,20 +28,8 @@ func (w *warden) begin() {
 
 // note adds a group, or removes one that has ended.
 func (w *warden) note(group int, runs bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.groups == nil {
-		w.begin()
-	}
-	if w.groups[group] = true; !runs {
-		delete(w.groups, group)
-	}
-	var line []byte
-	for _, id := range slices.Sorted(maps.Keys(w.groups)) {
-		line = append(strconv.AppendInt(line, int64(id), 10), ' ')
-	}
-	if w.shell != nil {
-		_, _ = w.input.Write(append(line, '\n')) // someone may have killed it
+	if w.once.Do(w.begin); w.shell != nil {
+		_, _ = fmt.Fprintln(w.input, group, runs) // someone may have killed it
 	}
 }
 

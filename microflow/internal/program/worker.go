@@ -21,6 +21,8 @@ type worker struct {
 	*process
 	lines   chan line
 	closing chan struct{}
+	// proven says that the process has answered before.
+	proven bool
 }
 
 type line struct {
@@ -31,7 +33,7 @@ type line struct {
 
 const (
 	// leavePatience is how long a program gets to end once its input or output has.
-	leavePatience = time.Second
+	leavePatience = 3 * time.Second
 	useStderr     = "write one line of JSON for each record, and anything else to standard error"
 )
 
@@ -39,8 +41,8 @@ func (w *worker) Warm() { _ = w.begin() } // the first call meets the same error
 
 func (w *worker) begin() (err error) {
 	if w.process, err = w.program.start(nil); err == nil {
-		w.lines, w.closing = make(chan line, 1), make(chan struct{})
-		go readLines(bufio.NewReaderSize(w.stdout, 64<<10), w.lines, w.closing)
+		w.lines, w.closing, w.proven = make(chan line, 1), make(chan struct{}), false
+		go readLines(bufio.NewReaderSize(&pipe{file: w.stdout}, 64<<10), w.lines, w.closing)
 	}
 	return err
 }
@@ -55,8 +57,8 @@ func readLines(from *bufio.Reader, to chan<- line, closing <-chan struct{}) {
 			text.Write(part)
 		}
 		rest, _ := from.Peek(from.Buffered())
-		if text.Len() == 0 {
-			return
+		if text.Len() <= record.MaxBytes && strings.TrimSpace(text.String()) == "" {
+			continue
 		}
 		select {
 		case to <- line{text.String(), len(bytes.TrimSpace(rest)) > 0, text.Len() > record.MaxBytes+2}:
@@ -66,7 +68,11 @@ func readLines(from *bufio.Reader, to chan<- line, closing <-chan struct{}) {
 	}
 }
 
-func (w *worker) Close() { w.stop(leavePatience) }
+func (w *worker) Close() {
+	if ended := w.stop(leavePatience); ended != nil && ended.lingered {
+		w.program.log(fmt.Sprintf("warning: %s was still running %v after its input had ended, and was killed", w.program.name(), leavePatience))
+	}
+}
 
 func (w *worker) stop(patience time.Duration) *process {
 	stopped := w.process
@@ -85,7 +91,7 @@ func (w *worker) Call(ctx context.Context, r *task.Request) (record.Value, error
 	_, _ = w.stdin.Write(append(r.Body, '\n')) // if it has died, its output ends too
 	answer, answered := <-w.lines
 	if !spared() {
-		return record.Value{}, w.program.interrupted(ctx, w.stop(0), "flush standard output after each answer, or raise timeout")
+		return record.Value{}, w.program.interrupted(ctx, w.stop(0), w.remedyForSilence())
 	}
 	if !answered {
 		ended := w.stop(leavePatience)
@@ -93,15 +99,28 @@ func (w *worker) Call(ctx context.Context, r *task.Request) (record.Value, error
 	}
 	value, err := parse(answer)
 	if err != nil {
-		w.stop(0) // nothing says where its next answer would begin
-		return value, policy.Failf(policy.Output, "%s %w; %s", w.program.name(), err, useStderr)
+		doubt := ""
+		if w.stop(0); w.proven && !answer.endless && !answer.more { // stopped, since nothing says where its next answer would begin
+			doubt = ", perhaps after its answer to the record before"
+		}
+		return value, policy.Failf(policy.Output, "%s %w%s; %s", w.program.name(), err, doubt, useStderr)
 	}
+	w.proven = true
 	return value, nil
 }
 
-func (*worker) afterthought(ended *process) string {
+func (w *worker) remedyForSilence() string {
+	if strings.HasSuffix(w.program.Command[0], "awk") {
+		return "call fflush() after each answer, and if this is mawk, which waits for more input, give it -W interactive"
+	}
+	return "flush standard output after each answer, or raise timeout"
+}
+
+func (w *worker) afterthought(ended *process) string {
 	if ended.cmd.ProcessState.Success() {
 		return "; a worker reads lines until its input ends, and for a program that takes one record, add args: []" + ended.epitaph()
+	} else if !w.proven {
+		return ended.epitaph() + w.program.remark()
 	}
 	return ended.epitaph()
 }

@@ -34,7 +34,7 @@ func (p *Pool) Retry(fixed *Job, fetch Fetch) error {
 	if job.Err == nil && (fixed.Err != nil || !bytes.Equal(fixed.Key, job.Key)) {
 		return errors.New("later records wait for the state of its key, so that cannot be changed; keep the key, or skip the record")
 	}
-	if job.Record = fixed.Record; job.dir != "" {
+	if job.Record, job.ID = fixed.Record, fixed.ID; job.dir != "" {
 		if err := p.spool(job, fetch); err != nil {
 			return err
 		}
@@ -72,6 +72,9 @@ func (p *Pool) Hold(hold bool) {
 		p.rouse()
 	}
 }
+
+// Hasten ends all retries: a failure gets the last resort of its rule at once.
+func (p *Pool) Hasten() { p.hasty.Store(true) }
 
 // Rests reports whether no job will come to an end unless the caller does something.
 func (p *Pool) Rests() bool {

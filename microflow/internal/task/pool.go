@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/policy"
@@ -52,6 +53,7 @@ type Pool struct {
 	ctx     context.Context
 	cancel  func()
 	seats   sync.WaitGroup
+	hasty   atomic.Bool
 
 	mu sync.Mutex
 	// jobs has all that have not been taken back, in order, and latest the last of each key.

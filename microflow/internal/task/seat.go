@@ -48,7 +48,7 @@ func (s *seat) run() {
 		began := time.Now()
 		o, err := s.loop(job)
 		if failure := policy.AsFailure(err); failure != nil {
-			o, err = s.afterFailure(job, failure, err), nil
+			o, err = s.afterFailure(job, failure, err), s.pool.noteFailure(failure)
 		}
 		s.pool.finish(job, o, time.Since(began), err)
 	}
@@ -93,11 +93,12 @@ func (s *seat) insist(job *Job, in *record.Record, state record.Value, id string
 			return o, err
 		}
 		rule := s.pool.policy.For(failure.Kind)
-		if rule.Retries == 0 {
+		switch {
+		case rule.Retries == 0 || s.pool.hasty.Load():
 			return o, err
-		} else if retries[failure.Kind] == rule.Retries {
+		case retries[failure.Kind] == rule.Retries:
 			return o, fmt.Errorf("%w (tried %d times)", err, rule.Retries+1)
-		} else if retries == nil {
+		case retries == nil:
 			retries = map[policy.Kind]int{}
 		}
 		retries[failure.Kind]++

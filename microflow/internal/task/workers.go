@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -21,6 +22,9 @@ type workers struct {
 	// usual is a moving average of the time that a job takes.
 	usual   time.Duration
 	retries int64
+	// proven says that some job has had a result, and failures counts those before.
+	proven   bool
+	failures int
 	// toldAt is when a retry was last logged.
 	toldAt time.Time
 }
@@ -37,6 +41,15 @@ func (p *Pool) Figures() Figures {
 	defer p.mu.Unlock()
 	return Figures{p.size, p.retries}
 }
+
+// IsRetrying reports whether a call has been tried again of late.
+func (p *Pool) IsRetrying() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.toldAt) < retryNewsEvery
+}
+
+const retryNewsEvery = 10 * time.Second
 
 // Warm starts the least number of workers, unless it has.
 func (p *Pool) Warm() {
@@ -170,17 +183,30 @@ func (p *Pool) finish(job *Job, o Outcome, took time.Duration, err error) {
 	case o.Action == policy.Stop || o.Action == policy.Suspend:
 		job.outcome, job.blocked, p.blocked = o, true, append(p.blocked, job)
 	default:
+		p.proven = p.proven || o.Action == ""
 		job.took, p.usual = took, (7*cmp.Or(p.usual, took)+took)/8
 		p.settle(job, o)
 	}
 }
 
+// noteFailure returns an error for a program that has never worked. Unless on_error says so, that must not take all input to errors.
+func (p *Pool) noteFailure(failure *policy.Failure) error {
+	const most = 100
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.proven || p.policy.Given || !slices.Contains([]policy.Kind{policy.Crash, policy.Exit, policy.Timeout, policy.Output}, failure.Kind) {
+		return nil
+	} else if p.failures++; p.failures <= most {
+		return nil
+	}
+	return fmt.Errorf("it has failed for %d records, and worked for none: %s; mend it and run again, or to go on anyway, set on_error: errors", most, failure.Error())
+}
+
 // noteRetry logs one now and then, since an outage has all workers retry at once.
 func (p *Pool) noteRetry(news string) {
-	const every = 10 * time.Second
 	defer p.wake()
 	p.mu.Lock()
-	due := time.Since(p.toldAt) > every
+	due := time.Since(p.toldAt) > retryNewsEvery
 	if p.retries++; due {
 		p.toldAt = time.Now()
 	}
