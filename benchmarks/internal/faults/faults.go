@@ -114,8 +114,11 @@ func (o Options) run(b *rig.Bench) {
 
 // suffer returns once the fault has come and gone, and the flow is well again.
 func (s *sites) suffer(f fault, t *tally) {
+	if prepare := kinds[f.kind].prepare; prepare != nil {
+		prepare(s)
+	}
 	from, to := s.route(f)
-	s.victim = from
+	s.origin, s.victim = from, from
 	if f.amidMove {
 		if s.move(f.piece, to); f.atDestination {
 			s.victim = to

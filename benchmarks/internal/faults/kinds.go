@@ -10,7 +10,9 @@ import (
 // kind is one way to do harm.
 type kind struct {
 	// strike returns once it has put right what an operator or the machine would.
-	strike  func(*sites, fault)
+	strike func(*sites, fault)
+	// prepare, if set, comes before it and any move.
+	prepare func(*sites)
 	longest time.Duration
 	// needsEdge has the move that it disturbs cross the uplink.
 	needsEdge bool
@@ -32,7 +34,7 @@ var kinds = map[string]kind{
 	"fill-disk":          {strike: (*sites).fillDisk, longest: 8 * time.Second, restarts: true, mounts: true},
 	"cut-power":          {strike: (*sites).cutPower, longest: 2 * time.Second, needsEdge: true, restarts: true, mounts: true},
 	"cut-broker-power":   {strike: (*sites).cutBrokerPower, longest: 15 * time.Second, mounts: true},
-	"damage-checkpoint":  {strike: (*sites).damageCheckpoint, needsEdge: true, restarts: true},
+	"damage-checkpoint":  {strike: (*sites).damageCheckpoint, prepare: (*sites).awaitFallbacks, needsEdge: true, restarts: true},
 	jumpClock:            {strike: (*sites).jumpClock, longest: 6 * time.Second},
 }
 

@@ -46,8 +46,8 @@ type sites struct {
 	running map[string]*rig.Process
 	lives   map[string][]*rig.Process
 
-	// victim is the node that the present fault is aimed at.
-	victim string
+	// victim is the node that the present fault is aimed at, and origin the one that had its piece before.
+	victim, origin string
 	// excused may exit, since the disk of its log was full.
 	excused       *rig.Process
 	exitsWhenFull int
