@@ -2,12 +2,14 @@ package edge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/microflow/microflow/edge/protocol"
 	"github.com/microflow/microflow/microflow/site"
+	"github.com/microflow/microflow/statestore"
 )
 
 // carried is a flow that the node replicates. Its fields are guarded by the node's lock.
@@ -93,11 +95,15 @@ func (n *node) addFlow(jobs map[string]job, c *carried, t protocol.Traffic) {
 	if move := t.Move; move != nil {
 		add("move a micro-workflow", move.ID, func(ctx context.Context, u *site.Uplink, fine func(func())) error {
 			show := func(progress string, ended, moved bool) {
-				fine(func() { c.state.Move, c.state.Progress, c.state.Ended, c.state.Moved = move.ID, progress, ended, moved })
+				fine(func() {
+					c.state.Move, c.state.Progress, c.state.Ended, c.state.Moved, c.state.MoveError = move.ID, progress, ended, moved, ""
+				})
 			}
 			moved, err := u.Move(ctx, traffic, *move, func(progress string) { show(progress, false, false) })
 			if err == nil {
 				show("", true, moved)
+			} else if errors.Is(err, statestore.ErrDamaged) {
+				n.update(func() { c.state.Move, c.state.Ended, c.state.MoveError = move.ID, false, err.Error() })
 			}
 			return err
 		})

@@ -73,7 +73,7 @@ func (c *Checkpoint) Read(ctx context.Context, log Log, visit func(Item) error) 
 		return len(runs) > 0, nil
 	})
 	if err == nil && len(runs) > 0 {
-		err = fmt.Errorf("%w: chunk %d of run %016x is missing or fails its checksum", ErrDamaged, next, runs[0].ID)
+		err = errChunk(next, runs[0].ID)
 	}
 	return err
 }

@@ -48,6 +48,8 @@ type TrafficState struct {
 	Ended    bool   `json:"ended,omitempty"`
 	Moved    bool   `json:"moved,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// MoveError is why Move cannot succeed, and so is to be called off.
+	MoveError string `json:"move_error,omitempty"`
 }
 
 // Figures are what only people want to know, and so are sent seldom unless someone watches.

@@ -220,6 +220,19 @@ func TestAMoveIsCalledOffWhenTheNewCopyFails(t *testing.T) {
 	}
 }
 
+func TestAMoveIsCalledOffWhenTheStateCannotCross(t *testing.T) {
+	s := newScene(t, "edge-1")
+	s.deploy("f", "", "")
+	s.join("cloud-1")
+	s.must(s.migrate("f", "cloud-1"))
+	order := s.Orders()["edge-1"].Traffic[0]
+	s.Hear("edge-1", &protocol.State{Traffic: map[string]protocol.TrafficState{"f": {Generation: order.Generation, Move: order.Move.ID, MoveError: "it is damaged"}}}, nil)
+	s.settle()
+	if s.expect("f", "edge-1", api.Running); s.count("does not move to cloud-1: it is damaged") != 1 {
+		t.Error(s.Events(""))
+	}
+}
+
 func TestANodeMayNotSwapTheLogThatHasItsWork(t *testing.T) {
 	s := newScene(t, "edge-1")
 	s.deploy("f", "", "")

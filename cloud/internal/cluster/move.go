@@ -173,6 +173,8 @@ func (c *Cluster) followMove(s seat, peers map[string][]string) {
 		if arrived = ended && traffic.Moved; ended && !arrived {
 			c.stay(s)
 			return
+		} else if traffic.Move == m.ID && traffic.MoveError != "" {
+			c.callOff("", s, traffic.MoveError)
 		}
 	}
 	switch {

@@ -78,10 +78,13 @@ func (m *mover) carry(ctx context.Context) (map[string]control.Arrival, error) {
 	arrivals := map[string]control.Arrival{}
 	for name, u := range units {
 		checkpoint, err := m.porter.carry(ctx, u)
-		if err == nil {
-			err = m.translate(ctx, &checkpoint.Position)
-		}
 		if err != nil {
+			return nil, err
+		}
+		// Only the origin has the checkpoint before, and it forgets that once the unit has arrived.
+		if err := m.porter.copied[u.State].chunks.Check(&checkpoint.State); err != nil {
+			return nil, fmt.Errorf("checkpoint %d of %s cannot be used: %w", checkpoint.Number, name, err)
+		} else if err := m.translate(ctx, &checkpoint.Position); err != nil {
 			return nil, err
 		}
 		arrivals[name] = control.Arrival{Checkpoint: checkpoint, Epoch: u.Epoch}

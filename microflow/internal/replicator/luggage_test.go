@@ -2,14 +2,18 @@ package replicator
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"slices"
 	"testing"
 
 	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/log"
 	"github.com/microflow/microflow/microflow/internal/log/embedded"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
+	"github.com/microflow/microflow/statestore"
 )
 
 func scratchTopic(t *testing.T) stream.Topic {
@@ -60,6 +64,32 @@ func TestAWriterAt900DoesNotArriveWhileTheDestinationHas700(t *testing.T) {
 	}))
 	if want := []string{"waiting for 200 records of f.out to cross", "waiting for 2 records of f.out to cross"}; !slices.Equal(waits, want) {
 		t.Errorf("got %q, want %q", waits, want)
+	}
+}
+
+func TestADamagedCheckpointDoesNotArrive(t *testing.T) {
+	const topic, run = "f.-state.m", 7
+	plan := &control.Plan{Size: 1, Microflows: map[string]*control.Microflow{"m": {Units: map[string]control.Layout{"m": {Microflow: "m", State: topic}}}}}
+	for chunks, want := range map[uint32]error{1: nil, 2: statestore.ErrDamaged} {
+		ctx, edge, cloud := t.Context(), scratchTopic(t), scratchTopic(t)
+		must(t, edge.Log.Create(ctx, topic))
+		for index := range uint32(2) { // as in docs/formats.md; the second has a wrong checksum
+			chunk := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64([]byte{1}, run), index)
+			chunk = binary.BigEndian.AppendUint32(chunk, crc32.Checksum(chunk, crc32.MakeTable(crc32.Castagnoli))+index)
+			must(t, edge.Log.Append(ctx, topic, []log.Entry{{Value: chunk}}))
+		}
+		origin := control.NewDeployed(1, 1, plan, nil)
+		origin.Units["m"].Checkpoints = []*control.Checkpoint{{State: statestore.Checkpoint{Format: 1, Runs: []statestore.Run{{ID: run, Chunks: chunks}}}}}
+		r := &Replicator{Flow: "f", Local: edge.Log, Hub: cloud.Log, Name: "edge", Link: NewLink(0), Notify: func(string) {}}
+		err := r.withBoth(ctx, func(local, hub *side) error {
+			must(t, install(ctx, local, origin))
+			m := &mover{Move: Move{Microflow: "m", Generation: 1}, origin: local, destination: hub, porter: r.newPorter(local, hub), progress: func(string) {}}
+			_, err := m.carry(ctx)
+			return err
+		})
+		if !errors.Is(err, want) {
+			t.Errorf("with %d chunks: got %v, want %v", chunks, err, want)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/statestore"
 )
 
 // porter copies checkpoints from one log to the other. Of one that builds on the last, it copies only the rest.
@@ -18,7 +19,10 @@ type porter struct {
 }
 
 // span is the entries of a topic, from first up to next, that the other log has from start on.
-type span struct{ first, next, start int64 }
+type span struct {
+	first, next, start int64
+	chunks             statestore.Inventory
+}
 
 // carry returns a unit's latest checkpoint as the other log now has it.
 func (p *porter) carry(ctx context.Context, u *control.Unit) (*control.Checkpoint, error) {
@@ -34,7 +38,7 @@ func (p *porter) carry(ctx context.Context, u *control.Unit) (*control.Checkpoin
 		if err != nil {
 			return nil, err
 		}
-		s = &span{from, from, start}
+		s = &span{from, from, start, statestore.Inventory{}}
 		p.copied[u.State] = s
 	}
 	checkpoint.State.From = s.start
@@ -56,6 +60,7 @@ func (p *porter) extend(ctx context.Context, topic string, s *span) error {
 		entries, err := cursor.Next(ctx)
 		for i := 0; i < len(entries) && err == nil && s.next < end; i++ {
 			err = p.send(ctx, topic, entries[i])
+			s.chunks.Add(entries[i].Value)
 			s.next = entries[i].Offset + 1
 		}
 		if err != nil {

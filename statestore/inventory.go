@@ -1,0 +1,28 @@
+package statestore
+
+import "fmt"
+
+// Inventory lets whoever copies chunks find a damaged checkpoint without reading it again.
+// It has, for each run, the number of chunks that have come whole and in order.
+type Inventory map[uint64]uint32
+
+// Add notes the next chunk of a log.
+func (i Inventory) Add(chunk []byte) {
+	if run, index, _, ok := parseChunk(chunk); ok && index == i[run] {
+		i[run]++
+	}
+}
+
+// Check returns ErrDamaged unless all the checkpoint's chunks were added.
+func (i Inventory) Check(c *Checkpoint) error {
+	for _, run := range c.Runs {
+		if i[run.ID] < run.Chunks {
+			return errChunk(i[run.ID], run.ID)
+		}
+	}
+	return nil
+}
+
+func errChunk(index uint32, run uint64) error {
+	return fmt.Errorf("%w: chunk %d of run %016x is missing or fails its checksum", ErrDamaged, index, run)
+}
