@@ -37,11 +37,11 @@ func runFaults(settings rig.Settings, args []string) error {
 	switch {
 	case o.Sabotage == "":
 		return err
-	case errors.Is(err, faults.ErrWrong):
+	case errors.Is(err, faults.ErrWrong), errors.Is(err, faults.ErrStuck):
 		fmt.Printf("\nThe sabotage was caught: %v\n", err)
 		return nil
 	case err == nil:
 		return errors.New("the sabotage went unnoticed; try more faults")
 	}
-	return fmt.Errorf("the run failed, but not for a wrong output: %w", err)
+	return fmt.Errorf("the run failed, but not by a check of its outputs: %w", err)
 }

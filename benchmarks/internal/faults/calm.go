@@ -3,6 +3,7 @@ package faults
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -14,29 +15,29 @@ import (
 // patience is how long anything may take before the flow counts as stuck.
 const patience = 3 * time.Minute
 
+// ErrStuck is the verdict on a flow that does not recover from a fault.
+var ErrStuck = errors.New("the flow is stuck")
+
 // await returns once nothing is amiss. Meanwhile no process may end by itself, and no output may go wrong.
 func (s *sites) await(amiss func() string) {
 	for began := time.Now(); ; s.b.Pause(100 * time.Millisecond) {
-		s.supervise()
+		s.checkAlive()
 		what := amiss()
 		if what == "" {
 			return
 		} else if time.Since(began) > patience {
-			s.b.Failf("stuck for %v: %s; see %s", patience, what, filepath.Join(s.b.Out, "faults-logs"))
+			verdict := ErrStuck
+			if s.victim == "" {
+				verdict = errors.New("the flow has not got going")
+			}
+			s.b.Failf("%w after %v: %s; see %s", verdict, patience, what, filepath.Join(s.b.Out, "faults-logs"))
 		}
 	}
 }
 
-// supervise starts a node again that has stopped for a full disk, as the systemd unit would.
-func (s *sites) supervise() {
+func (s *sites) checkAlive() {
 	for name, p := range s.running {
-		switch {
-		case p.Ended() == nil:
-		case p == s.excused:
-			s.note("%s has exited, and is started again", name)
-			s.exitsWhenFull++
-			s.start(name)
-		default:
+		if p.Ended() != nil {
 			said := p.Stderr.String()
 			s.b.Failf("%s has ended by itself (%v):\n%s", name, p.Ended(), said[max(0, len(said)-4000):])
 		}
@@ -57,7 +58,6 @@ func (s *sites) awaitCalm() {
 		}
 		return what + s.unrest()
 	})
-	s.excused = nil
 }
 
 // unrest says what keeps the cluster from being ready for the next fault.

@@ -105,8 +105,8 @@ func (o Options) run(b *rig.Bench) {
 			b.Row(name, t.struck, t.amidMove, t.recovery)
 		}
 	}
-	b.Say("%d faults in %v. All outputs for %d readings are those of the uncut flow. Fallbacks from a damaged checkpoint: %d. Exits on a full disk: %d.",
-		total, took.Round(time.Second), s.load.taken.Load(), s.count("falling back to the one before"), s.exitsWhenFull)
+	b.Say("Faults: %d, in %v. All outputs for %d readings are those of the uncut flow. Fallbacks from a damaged checkpoint: %d.",
+		total, took.Round(time.Second), s.load.taken.Load(), s.count("falling back to the one before"))
 	if o.Soak {
 		b.Check(gauges.judge(b.Report))
 	}

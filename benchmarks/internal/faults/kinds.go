@@ -16,7 +16,7 @@ type kind struct {
 	longest time.Duration
 	// needsEdge has the move that it disturbs cross the uplink.
 	needsEdge bool
-	// restarts says that it may end a process of microflow, and mounts that it needs disks of its own.
+	// restarts says that it ends a process of microflow, and mounts that it needs disks of its own.
 	restarts, mounts bool
 }
 
@@ -31,7 +31,7 @@ var kinds = map[string]kind{
 	"mute-uplink":        {strike: (*sites).muteUplink, needsEdge: true},
 	"slow-uplink":        {strike: (*sites).slowUplink, longest: 8 * time.Second, needsEdge: true},
 	"flap-uplink":        {strike: (*sites).flapUplink, longest: 8 * time.Second, needsEdge: true},
-	"fill-disk":          {strike: (*sites).fillDisk, longest: 8 * time.Second, restarts: true, mounts: true},
+	"fill-disk":          {strike: (*sites).fillDisk, longest: 8 * time.Second, mounts: true},
 	"cut-power":          {strike: (*sites).cutPower, longest: 2 * time.Second, needsEdge: true, restarts: true, mounts: true},
 	"cut-broker-power":   {strike: (*sites).cutBrokerPower, longest: 15 * time.Second, mounts: true},
 	"damage-checkpoint":  {strike: (*sites).damageCheckpoint, prepare: (*sites).awaitFallbacks, needsEdge: true, restarts: true},
@@ -96,9 +96,6 @@ func (s *sites) fillDisk(f fault) {
 	s.b.Check(s.disks[name].fill())
 	s.b.Pause(f.length)
 	s.b.Check(s.disks[name].free())
-	if name == gateway {
-		s.excused = s.running[gateway]
-	}
 }
 
 // cutPower strikes the gateway, whose log and file lose all that was not synced.

@@ -48,9 +48,6 @@ type sites struct {
 
 	// victim is the node that the present fault is aimed at, and origin the one that had its piece before.
 	victim, origin string
-	// excused may exit, since the disk of its log was full.
-	excused       *rig.Process
-	exitsWhenFull int
 }
 
 func newSites(b *rig.Bench, o Options) *sites {
