@@ -74,6 +74,24 @@ func (j *joiner) drain(g, next *control.Generation) error {
 	})
 }
 
+// seeDrainThrough follows the turn in which a relief finished its unit, or lost it. Once another
+// copy has claimed the unit, this one is its spare again: if that dies, no one else may be left to drain it.
+func (k *keeper) seeDrainThrough(last *view) (done bool, err error) {
+	if err := k.drop(); err != nil {
+		return true, err
+	}
+	for k.crew.stop.Err() == nil && k.crew.ctx.Err() == nil {
+		v, err := k.look()
+		if err != nil || v.drain == nil || !v.Stage.Runs() {
+			return true, err
+		} else if last.Owner != k.self.ID || v.Epoch != last.Epoch {
+			return false, nil
+		}
+		k.wait(&v)
+	}
+	return true, nil
+}
+
 // forgive lets a micro-workflow drain in spite of what the next generation may be there to mend.
 func (r *run) forgive(m *flow.Microflow, kept []string) {
 	for _, v := range m.Vertices {

@@ -74,6 +74,10 @@ func (k *keeper) work() error {
 			if err = k.recoverFrom(err); err != nil {
 				return err
 			}
+		} else if done && k.self.Mode == control.Relief {
+			if done, err = k.seeDrainThrough(&v); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

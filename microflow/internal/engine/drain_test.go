@@ -1,0 +1,68 @@
+package engine_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/engine"
+	"github.com/microflow/microflow/microflow/internal/flow"
+	"github.com/microflow/microflow/microflow/internal/log"
+)
+
+// rivalledLog calls a function just before each message of a kind about the unit "out".
+type rivalledLog struct {
+	log.Log
+	before map[control.Kind]func() error
+}
+
+func (l rivalledLog) Append(ctx context.Context, topic string, entries []log.Entry) (err error) {
+	for kind, act := range l.before {
+		if m := entries[0].Value; bytes.HasPrefix(m, fmt.Appendf(nil, `{"kind":%q`, kind)) && bytes.Contains(m, []byte(`"unit":"out"`)) {
+			err = act()
+		}
+	}
+	return errors.Join(err, l.Log.Append(ctx, topic, entries))
+}
+
+func TestADrainOutlivesACopyThatClaimsAUnitAndDies(t *testing.T) {
+	for name, victims := range map[string]map[control.Kind]string{
+		"while it is drained": {control.Publish: "out"},
+		// The claim of the other unit keeps the generation from ending first.
+		"once it has finished": {control.Publish: "in", control.Release: "out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newTrial(t, `
+  in: {simulate: {sensors: 1, duration: 5s, rate: RATE}}
+  out: {from: in, write_file: {path: out.jsonl}}`)
+			_, err := engine.Run(t.Context(), cutEach(t, r.flow("1e9")), r.config())
+			must(t, err)
+			old := generationOf(t, r.store, "f").ID
+			claimAndDie := func(unit string) error {
+				m := control.Message{Kind: control.Claim, Generation: old, Unit: unit}
+				if u := generationOf(t, r.store, "f").Units[unit]; u != nil {
+					m.Epoch = u.Epoch
+				}
+				return control.NewPoster(r.store, flow.ControlTopic("f")).Post(t.Context(), m)
+			}
+			must(t, claimAndDie("out"))
+
+			config, rivalled := r.shared(control.TakeOver), rivalledLog{r.store, map[control.Kind]func() error{}}
+			for kind, unit := range victims {
+				rivalled.before[kind] = sync.OnceValue(func() error { return claimAndDie(unit) })
+			}
+			config.Log = rivalled
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			defer cancel()
+			_, err = engine.Run(ctx, cut(t, r.flow("1e9"), nil), config)
+			if must(t, errors.Join(err, ctx.Err())); r.output() != r.undisturbed() {
+				t.Error("the output differs from an undisturbed run's")
+			}
+		})
+	}
+}
