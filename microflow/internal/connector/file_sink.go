@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
@@ -28,6 +29,9 @@ type fileSink struct {
 	out     io.Writer
 	file    *os.File
 	regular bool
+	// opened identifies a regular file, and checked is when Flush last saw it at its path.
+	opened  os.FileInfo
+	checked time.Time
 
 	place   sinkPlace
 	leading bool
@@ -64,7 +68,7 @@ func openFileSink(ctx context.Context, env operator.Environment, path string, de
 		mode = os.O_RDWR | os.O_CREATE
 	}
 	if s.regular && s.place.Offset > 0 && (err != nil || info.Size() < s.place.Offset) {
-		return nil, s.errShort()
+		return nil, s.errShort(s.place.Offset)
 	}
 	if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
 		s.file, err = os.OpenFile(path, mode, 0o666)
@@ -72,18 +76,44 @@ func openFileSink(ctx context.Context, env operator.Environment, path string, de
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose a path that can be written", err)
 	}
+	if s.opened, err = s.file.Stat(); err != nil {
+		return nil, errors.Join(err, s.file.Close())
+	}
 	s.out = s.file
 	return s, nil
 }
 
-func (s *fileSink) errShort() error {
-	return fmt.Errorf("%w: %s has less than the %d bytes that were written to it; put it back (copies of a micro-workflow must share its files), "+
-		"or give the vertex another path to go on in a new file, or to start over, run with --fresh", operator.ErrLost, s.path, s.place.Offset)
+func (s *fileSink) errShort(written int64) error {
+	return s.errLost(fmt.Sprintf("has less than the %d bytes that were written to it", written))
+}
+
+func (s *fileSink) errLost(how string) error {
+	remedy := "run the flow again, and leave the file in place until it ends"
+	if s.env.Kept {
+		remedy = "put it back (copies of a micro-workflow must share its files), or give the vertex another path to go on in a new file, or to start over, run with --fresh"
+	}
+	return fmt.Errorf("%w: %s %s; %s", operator.ErrLost, s.path, how, remedy)
+}
+
+// checkFile makes sure that the path still names the open file, and that this has what was
+// written. Writes to a file that has been deleted or renamed go on without an error.
+func (s *fileSink) checkFile(written int64) error {
+	switch info, err := os.Stat(s.path); {
+	case errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(info, s.opened):
+		return s.errLost("was deleted, renamed or replaced while the flow ran")
+	case err == nil && info.Size() < written:
+		return s.errShort(written)
+	default:
+		return err
+	}
 }
 
 func (s *fileSink) Lead(_ context.Context, isNew bool) error {
 	if s.leading = true; !s.regular {
 		return nil
+	}
+	if err := s.checkFile(s.place.Offset); err != nil { // a standby may have opened it long ago
+		return err
 	}
 	if isNew {
 		if dir, err := os.Open(filepath.Dir(s.path)); err == nil && s.env.Kept {
@@ -94,8 +124,6 @@ func (s *fileSink) Lead(_ context.Context, isNew bool) error {
 	info, err := s.file.Stat()
 	if err != nil {
 		return err
-	} else if info.Size() < s.place.Offset {
-		return s.errShort()
 	}
 	// A crash can leave part of a line, and a power cut zeros, which no replay need reach.
 	block := make([]byte, 64<<10)
@@ -128,6 +156,10 @@ func (s *fileSink) Write(r *record.Record) error {
 }
 
 func (s *fileSink) Flush() error {
+	const checkEvery = time.Second // for runs without checkpoints, and times without records
+	if s.regular && s.leading && s.err == nil && time.Since(s.checked) >= checkEvery {
+		s.checked, s.err = time.Now(), s.checkFile(s.place.Offset)
+	}
 	if len(s.buffer) == 0 || s.err != nil {
 		s.buffer = s.buffer[:0]
 		return s.err
@@ -145,24 +177,22 @@ func (s *fileSink) Flush() error {
 }
 
 func (s *fileSink) writeWhatIsMissing() error {
-	agreed := 0
-	if s.env.Kept {
-		// The byte before shows whether the file still reaches this far.
-		before := int(min(1, s.place.Offset))
-		s.there = slices.Grow(s.there[:0], before+len(s.buffer))[:before+len(s.buffer)]
-		n, err := s.file.ReadAt(s.there, s.place.Offset-int64(before))
-		switch agreed = n - before; {
-		case err != nil && !errors.Is(err, io.EOF):
+	// The byte before shows whether the file still reaches this far.
+	before := int(min(1, s.place.Offset))
+	s.there = slices.Grow(s.there[:0], before+len(s.buffer))[:before+len(s.buffer)]
+	n, err := s.file.ReadAt(s.there, s.place.Offset-int64(before))
+	agreed := n - before
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case agreed < 0:
+		return cmp.Or(s.env.Owns(s.ctx), s.errShort(s.place.Offset))
+	case !bytes.Equal(s.there[before:n], s.buffer[:agreed]): // a power cut can leave anything past the last sync
+		if agreed, err = 0, s.dropTheRest(); err != nil {
 			return err
-		case agreed < 0:
-			return cmp.Or(s.env.Owns(s.ctx), s.errShort())
-		case !bytes.Equal(s.there[before:n], s.buffer[:agreed]): // a power cut can leave anything past the last sync
-			if agreed, err = 0, s.dropTheRest(); err != nil {
-				return err
-			}
 		}
 	}
-	_, err := s.file.WriteAt(s.buffer[agreed:], s.place.Offset+int64(agreed))
+	_, err = s.file.WriteAt(s.buffer[agreed:], s.place.Offset+int64(agreed))
 	return err
 }
 
@@ -188,9 +218,10 @@ func (s *fileSink) Place() (any, func(context.Context) error) {
 	if s.csv != nil && s.csv.header != nil {
 		s.place.Header = s.csv.header.Names()
 	}
+	written := s.place.Offset
 	return s.place, func(context.Context) error {
 		if s.regular {
-			return s.file.Sync()
+			return cmp.Or(s.file.Sync(), s.checkFile(written))
 		}
 		return nil
 	}
@@ -200,5 +231,9 @@ func (s *fileSink) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	return s.file.Close()
+	var lost error
+	if s.regular && s.leading { // the run may end with no checkpoint due
+		lost = s.checkFile(0) // a successor may have shortened it
+	}
+	return cmp.Or(lost, s.file.Close())
 }
