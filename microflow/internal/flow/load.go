@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,11 +19,28 @@ func Load(path string, specs []operator.Spec) (*Flow, error) { return LoadWithBa
 // LoadWithBase is Load with a directory, if it is not empty, in place of a micro-workflow's base.
 func LoadWithBase(path, base string, specs []operator.Spec) (*Flow, error) {
 	doc := settings.Load(path)
+	if isData(path, doc.Root) {
+		return nil, settings.Problems{{File: path, Message: "this is data and not a flow file; to write a flow that reads it, run microflow init --from " + path}}
+	}
 	if root := doc.Root; base != "" && root.Kind == settings.Map && root.Get("microflow").Exists() {
 		root.Items = slices.DeleteFunc(root.Items, func(n *settings.Node) bool { return n.Name == "base" })
 		return load(doc, base, specs, nil)
 	}
 	return load(doc, filepath.Dir(path), specs, nil)
+}
+
+// isData goes by the name, since as YAML a table is anything from one text to a list of mistakes.
+func isData(path string, root *settings.Node) bool {
+	if _, err := os.Stat(path); err != nil || root.Kind == settings.Map && (root.Get("vertices").Exists() || root.Get("microflow").Exists()) {
+		return false
+	}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".csv", ".tsv", ".jsonl", ".ndjson", ".senml", ".gz":
+		return true
+	case ".json": // a flow may be JSON too, and have mistakes
+		return root.Kind != settings.Broken && (root.Kind != settings.Map || !root.Get("name").Exists())
+	}
+	return false
 }
 
 // LoadText is Load for a file that is in memory, and whose paths start at dir.
@@ -57,7 +75,7 @@ func load(doc *settings.Document, dir string, specs []operator.Spec, confinement
 	switch root := doc.Root; {
 	case root.Kind == settings.Broken:
 	case root.Kind != settings.Map:
-		root.Failf("this is not a flow file; one starts with name: and vertices:")
+		root.Failf("this is not a flow file; one starts with name: and vertices:, and microflow init --from writes one for a data file")
 	case root.Get("microflow").Exists():
 		l.readGenerated(root)
 	default:
