@@ -50,9 +50,11 @@ func (ev *Evaluator) compile(t *tree) error {
 			}
 		case *ast.MemberNode:
 			if name, ok := n.Property.(*ast.StringNode); ok && required[node] && within[node] != "" && oneWord.MatchString(name.Value) {
-				return call(ev.memberReader(within[node], name.Value, t.optional[within[node]]))
+				return call(ev.noteLack(ev.memberReader(within[node], name.Value, t.optional[within[node]])))
 			} else if required[node] {
-				return call(member, n.Node, n.Property)
+				return call(ev.noteLack(member), n.Node, n.Property)
+			} else if t.chained[node] && !n.Method {
+				return call(ev.noteLack(func(x ...any) (any, error) { return x[0], nil }), n)
 			}
 		case *ast.BinaryNode:
 			if span, ok := n.Right.(*ast.BinaryNode); ok && n.Operator == "in" && span.Operator == ".." {
@@ -126,6 +128,15 @@ func (ev *Evaluator) memberReader(outer, name string, optional bool) function {
 			return nil, err
 		}
 		return member(object, name)
+	}
+}
+
+// noteLack wraps a function that reads a member.
+func (ev *Evaluator) noteLack(read function) function {
+	return func(x ...any) (any, error) {
+		v, err := read(x...)
+		ev.lacking = ev.lacking || v == nil
+		return v, err
 	}
 }
 

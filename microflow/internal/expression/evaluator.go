@@ -39,6 +39,8 @@ type Evaluator struct {
 	broken  error
 	machine vm.VM
 	current *record.Record
+	// lacking says that a member which was read for the current record is null or missing.
+	lacking bool
 }
 
 // New returns an evaluator of the expression.
@@ -64,7 +66,7 @@ func (ev *Evaluator) Eval(r *record.Record) (record.Value, error) {
 	if ev.broken != nil {
 		return record.Value{}, ev.broken
 	}
-	ev.current = r
+	ev.current, ev.lacking = r, false
 	result, err := ev.machine.Run(ev.program, nil)
 	if err != nil {
 		return record.Value{}, ev.explain(err, r)
@@ -86,7 +88,7 @@ func (ev *Evaluator) Test(r *record.Record) (bool, error) {
 }
 
 // EvalOrNull is Eval, but gives null if the expression fails while a field
-// that it reads is null or missing.
+// or a member that it reads is null or missing.
 func (ev *Evaluator) EvalOrNull(r *record.Record) (record.Value, error) {
 	if ev.plain {
 		v, _ := ev.fields[0].Lookup(r)
@@ -94,6 +96,9 @@ func (ev *Evaluator) EvalOrNull(r *record.Record) (record.Value, error) {
 	}
 	v, err := ev.Eval(r)
 	if err != nil {
+		if ev.lacking {
+			return record.Value{}, nil
+		}
 		for _, field := range ev.fields {
 			if value, _ := field.Lookup(r); value.IsNull() {
 				return record.Value{}, nil

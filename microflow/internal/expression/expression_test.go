@@ -44,7 +44,7 @@ func TestValues(t *testing.T) {
 		`big + 1`: `9007199254740994`, `big > 9007199254740992.0`: `true`, `huge`: `18446744073709551615`, `deep`: `{"z":1,"a":[1,2.0]}`,
 		`field("Flow Rate") * count`: `12`, `max(n, x, count)`: `32`, `1 < x * 2 < n`: `true`, `let n = 1; n + count`: `4`,
 		`state == 32`: `false`, `n == 32.0`: `true`, `n in [1, 32.0]`: `true`, `n not in 1..5`: `true`, `state + "!"`: `"off!"`, `"z" in deep`: `true`,
-		`absent ?? other ?? 7`: `7`, `absent != nil && absent > 1`: `false`, `none == null`: `true`, `absent?.a.b`: `null`, `deep.y ?? 0`: `0`,
+		`absent ?? other ?? 7`: `7`, `absent != nil && absent > 1`: `false`, `none == null`: `true`, `absent?.a.b`: `null`, `twice?.b.a`: `2`, `1 + (deep.y?.a.b ?? 2)`: `3`, `deep.y ?? 0`: `0`,
 		`state == "on" && absent > 1`: `false`, `deep.a[1]`: `2.0`, `twice.a + twice.b.a + deep.z`: `6`, `sum(deep.a, # * n)`: `96.0`, "state matches `^o\\w+`": `true`,
 		`keys(deep)`: `["a","z"]`, `values({c: 1, b: 2, a: 3})`: `[3,2,1]`, `toPairs({b: 1, a: 2})`: `[["a",2],["b",1]]`,
 		`x in 2..3`: `true`, `x not in 0..2`: `true`, `round(x / 3, 2)`: `0.83`,
@@ -55,6 +55,31 @@ func TestValues(t *testing.T) {
 		if got := evaluate(t, source); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
+	}
+}
+
+func TestAggregatesSkipWhatIsMissing(t *testing.T) {
+	var partial, r record.Record
+	if err := errors.Join(
+		new(record.Decoder).Decode(`{"m":{"s":"x"}}`, &partial),
+		new(record.Decoder).Decode(`{"m":{"s":"x","none":null,"in":{},"list":[1]}}`, &r),
+	); err != nil {
+		t.Fatal(err)
+	}
+	for source, skipped := range map[string]bool{
+		`absent * 2`: true, `m.a`: true, `m.a * 2`: true, `m["a b"]`: true, `m.in.a`: true, `m.a.b`: true, `m.none * 2`: true, `m.none.a`: true,
+		`m?.a * 2`: true, `m.in?.a.b * 2`: true, `m.list[1]`: true, `m.s * 2`: false, `m.list[0] + m.s`: false,
+	} {
+		if v, err := (&Expression{Source: source}).New().EvalOrNull(&r); (err == nil) != skipped || !v.IsNull() {
+			t.Errorf("%s: got %s, %v", source, v.Brief(), err)
+		}
+	}
+	ev := (&Expression{Source: `m.s * m.list[0]`}).New()
+	if _, err := ev.EvalOrNull(&partial); err != nil {
+		t.Error(err)
+	}
+	if _, err := ev.EvalOrNull(&r); err == nil {
+		t.Error("what one record lacked excuses the next")
 	}
 }
 

@@ -119,6 +119,11 @@ func toInt(x ...any) (any, error) {
 func member(x ...any) (any, error) {
 	object, isObject := x[0].(map[string]any)
 	name, isName := x[1].(string)
+	if list, isList := x[0].([]any); isList {
+		if i, ok := x[1].(int); ok && (i >= len(list) || i < -len(list)) {
+			return nil, fmt.Errorf("index out of range: %d (array length is %d)", i, len(list))
+		}
+	}
 	if !isObject || !isName {
 		return runtime.Fetch(x[0], x[1]), nil
 	}
