@@ -2,6 +2,8 @@ package table
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +33,17 @@ func sniffJSON(text *bufio.Reader) (isJSON, spansLines bool) {
 			return false, false
 		}
 	}
+}
+
+// firstSpansLines reports whether the first JSON value goes on past its line, as after {"data": [.
+// It must be well-formed as far as it is in reach, so that JSON Lines whose first is cut short stay that.
+func firstSpansLines(text *bufio.Reader) bool {
+	start, end := text.Peek(text.Size())
+	var first json.RawMessage
+	if err := json.NewDecoder(bytes.NewReader(start)).Decode(&first); errors.Is(err, io.ErrUnexpectedEOF) && end == nil {
+		first = bytes.TrimSpace(start)
+	}
+	return bytes.ContainsAny(first, "\r\n")
 }
 
 // jsonFlattener turns arrays of records, and indented records, into JSON Lines.

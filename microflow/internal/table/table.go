@@ -123,6 +123,9 @@ func Open(in io.Reader, name string, options Options) (*Reader, error) {
 
 func findFormat(text *bufio.Reader, name string, options *Options) (format string, spansLines bool) {
 	isJSON, spansLines := sniffJSON(text)
+	if isJSON && !spansLines && !options.Live {
+		spansLines = firstSpansLines(text)
+	}
 	extension := strings.ToLower(filepath.Ext(strings.TrimSuffix(name, ".gz")))
 	switch spansLines = spansLines || options.Records != ""; {
 	case options.Format != "":
@@ -198,7 +201,9 @@ func (r *Reader) readLine(row *Row) error {
 			return r.lines.err
 		}
 	default:
-		row.Err = r.json.Decode(l.text, &row.Record)
+		if row.Err = r.json.Decode(l.text, &row.Record); row.Err != nil && strings.HasSuffix(strings.TrimSpace(l.text), "[") {
+			row.Err = fmt.Errorf("%w; if the line opens a list of records, name that with records", row.Err)
+		}
 	}
 	if len(row.Text) > textBytes && !l.tooLong {
 		row.Text = startOf(row.Text)

@@ -74,6 +74,7 @@ func TestFormsOfOneTable(t *testing.T) {
 		"JSON Lines":        want,
 		"JSON array":        "[" + strings.ReplaceAll(want, "\n", ",") + "]",
 		"indented array":    "[\n  {\n    \"pump\": \"Pümpe\",\n    \"Flow Rate\": 1.5\n  },\n  {\"pump\": \"P2\", \"Flow Rate\": 71}\n]\n",
+		"wrapped lines":     strings.ReplaceAll(want, ",", ",\n "),
 		"indented objects":  "{\n  \"pump\": \"Pümpe\",\n  \"Flow Rate\": 1.5\n}\n{\n  \"pump\": \"P2\",\n  \"Flow Rate\": 71\n}\n",
 	} {
 		// A byte at a time shows that nothing depends on how the input arrives.
@@ -130,6 +131,10 @@ func TestCellsAndRefusals(t *testing.T) {
 			[]string{`{"id":"007","n":2,"on":true}`, `line 3: n is "2.5", which is no int`}},
 		{`{"a":"32"}`, Options{Types: map[string]string{"a": "float"}}, []string{`{"a":32.0}`}},
 		{`[{"a":1}, 5, {"a":2},`, Options{}, []string{`{"a":1}`, `line 2: not a JSON object`, `{"a":2}`, `stop: the JSON array has no closing bracket`}},
+		{"{\"data\": [\n{\"a\":1},\n{\"a\":2}\n]}\n", Options{}, []string{`{"data":[`}},
+		{"{\"data\": [\n" + strings.Repeat("{\"a\":1},\n", chunkBytes/8) + "{}]}", Options{}, []string{`{"data":[`}},
+		{"{\"data\": [\n{\"a\":1}\n", Options{Live: true}, []string{`name that with records`, `{"a":1}`}},
+		{"{\"cut\": [\n{\"a\":1}\n{\"a\":2}\n", Options{}, []string{`line 1: `, `{"a":1}`, `{"a":2}`}},
 		{"PK\x03\x04....", Options{}, []string{`stop: this is a workbook`}},
 		{"{\"a\":\"" + strings.Repeat("x", 3*record.MaxBytes) + "\"}\n{\"a\":1}", Options{}, []string{`line 1: the line is longer`, `{"a":1}`}},
 	} {
