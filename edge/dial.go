@@ -38,10 +38,20 @@ func (n *node) stayInTouch(ctx context.Context) {
 		}
 		if ctx.Err() == nil && told[url] != gist(err) {
 			told[url] = gist(err)
-			n.say(fmt.Sprintf("is not connected to the coordinator at %s: %v%s; its work goes on", url, err, protocol.Remedy(err)))
+			n.say(unconnected(url, err))
 		}
 		pause(ctx, wait/2+rand.N(wait/2)) // so that many nodes do not come back at once
 	}
+}
+
+// errNotLeading is the answer of a coordinator that is starting, or stands by for another.
+var errNotLeading = errors.New("it does not lead")
+
+func unconnected(url string, err error) string {
+	if errors.Is(err, errNotLeading) {
+		return fmt.Sprintf("waits for the coordinator at %s, which is starting or stands by; if no coordinator takes over, see that one's log", url)
+	}
+	return fmt.Sprintf("is not connected to the coordinator at %s: %v%s; its work goes on", url, err, protocol.Remedy(err))
 }
 
 // gist leaves out the addresses, whose ports differ from one attempt to the next.
@@ -74,8 +84,8 @@ func (n *node) dial(ctx context.Context, url string) (*websocket.Conn, error) {
 			return nil, network
 		}
 		return nil, err
-	} else if err = errors.New(answer.Error); response.StatusCode != http.StatusServiceUnavailable {
-		return nil, refusal{err}
+	} else if response.StatusCode != http.StatusServiceUnavailable {
+		return nil, refusal{errors.New(answer.Error)}
 	}
-	return nil, err
+	return nil, errNotLeading
 }

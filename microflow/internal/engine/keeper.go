@@ -66,7 +66,7 @@ func (k *keeper) work() error {
 			}
 			return nil
 		} else if !v.Stage.Runs() {
-			k.leave("has moved to another log")
+			k.leave("has moved away, and no longer runs here")
 			return nil
 		}
 		k.showPhase(&v)

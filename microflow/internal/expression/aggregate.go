@@ -53,7 +53,7 @@ func CheckAggregated(n *settings.Node, in, result schema.Schema) (*Expression, [
 			fix = replaceToken(n.Text, name, "last("+name+")")
 		}
 		return fix,
-			fmt.Sprintf("a window has many values of %q; say which with an aggregate such as avg, max or last", name), found
+			fmt.Sprintf("a result is made of many values of %q; say which with an aggregate such as avg, max or last", name), found
 	}
 	if call := leadingCall.FindStringSubmatch(source); call != nil {
 		if strings.EqualFold(call[1], "percentile") {

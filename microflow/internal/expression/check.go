@@ -203,7 +203,7 @@ func (c *review) checkCall(call *ast.CallNode) {
 		c.fail("", "%s takes one number", name)
 	case added || name == "event_time":
 	case slices.Contains(aggregateNames, name):
-		c.fail("", "%s() works over many records; use it among the fields of a window or a rolling, and not inside another aggregate", name)
+		c.fail("", "%s() works over many records; use it among the fields of a window, a rolling or a gather, and not inside another aggregate", name)
 	default:
 		names := functionNames()
 		if c.misplaced != nil {

@@ -1,0 +1,22 @@
+package edge
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/microflow/microflow/microflow/site"
+)
+
+func TestANodeWaitsForACoordinatorThatDoesNotLeadYet(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error":"this coordinator does not lead now"}`, http.StatusServiceUnavailable)
+	}))
+	defer server.Close()
+	_, err := (&node{link: site.NewLink(0)}).dial(t.Context(), server.URL)
+	if news := unconnected(server.URL, err); errors.As(err, &refusal{}) || !strings.HasPrefix(news, "waits for the coordinator") {
+		t.Errorf("it says: %s", news)
+	}
+}
