@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -123,11 +124,15 @@ func attended(config engine.Config) engine.Config {
 	monitor, notify := &engine.Monitor{}, config.Notify
 	config.Monitor, config.Notify = monitor, func(news string) {
 		if strings.Contains(news, "is suspended at") {
-			go func() {
+			go until(func() bool {
 				for _, s := range monitor.Suspended() {
-					_ = monitor.Resume(observe.Decision{ID: s.ID, Action: "errors"}) // the run may have crashed
+					// A unit that pauses for a hand-over refuses, and may yet carry on. Any other error is of a run that has crashed.
+					if errors.Is(monitor.Resume(observe.Decision{ID: s.ID, Action: "errors"}), engine.ErrNotSuspended) {
+						return false
+					}
 				}
-			}()
+				return true
+			})
 		} else if notify != nil {
 			notify(news)
 		}
