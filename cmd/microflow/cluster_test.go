@@ -62,11 +62,15 @@ func newSites(t *testing.T, kafka func(*testing.T) string, withKafka ...string) 
 	return s
 }
 
-// standInSites is for the tests that add nothing on a real Kafka.
-func standInSites(t *testing.T, withKafka ...string) *sites {
+// withoutKafka is for the tests that add nothing on a real one.
+func withoutKafka(t *testing.T) {
 	if t.Parallel(); realBrokers != "" {
-		t.Skip("this runs on the stand-in only")
+		t.Skip("this runs without a real Kafka only")
 	}
+}
+
+func standInSites(t *testing.T, withKafka ...string) *sites {
+	withoutKafka(t)
 	return newSites(t, fakeKafka, withKafka...)
 }
 

@@ -31,7 +31,7 @@ func numbersIn(text string) string {
 }
 
 func TestAnOperatorResumesARunAndACrashKeepsTheDecisions(t *testing.T) {
-	t.Parallel()
+	withoutKafka(t)
 	dir, name := flowDir(t, fussy)
 	writeScript(t, dir, "score.sh", fussyScript)
 	var p *process

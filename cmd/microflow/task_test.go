@@ -29,7 +29,7 @@ func linesOf(dir, name string) []string {
 }
 
 func TestArithmeticOverFiveTasks(t *testing.T) {
-	t.Parallel()
+	withoutKafka(t)
 	program(t, "python3", "python3")
 	const example = "../../examples/arithmetic"
 	const want = "{\"product\":1}\n{\"product\":16}\n{\"product\":49}\n{\"product\":100}\n{\"product\":169}\n"
@@ -127,6 +127,7 @@ func awaitNoneLeft(t *testing.T, dir string) int {
 }
 
 func TestAnUnrulyWorkerGetsItsPolicyAndLeavesNothing(t *testing.T) {
+	withoutKafka(t)
 	const once = ", args: [], output: json"
 	for _, c := range []struct{ how, mode, cause string }{
 		{"crashes", "", "crash: sh unruly.sh was ended by the signal segmentation fault"},
@@ -163,7 +164,7 @@ func TestAnUnrulyWorkerGetsItsPolicyAndLeavesNothing(t *testing.T) {
 }
 
 func TestAWorkersStandardErrorIsLoggedWithinBounds(t *testing.T) {
-	t.Parallel()
+	withoutKafka(t)
 	dir, _ := flowDir(t, "name: f\nvertices:\n  in: {count: 3}\n  work: {from: in, task: {command: [sh, unruly.sh, complains]}}\n  out: {from: work, write_file: {path: '-'}}\n")
 	writeScript(t, dir, "unruly.sh", unruly)
 	p := start(t, dir, "microflow", "run", ".")
@@ -174,7 +175,7 @@ func TestAWorkersStandardErrorIsLoggedWithinBounds(t *testing.T) {
 }
 
 func TestAStopOrAKillLeavesNoWorker(t *testing.T) {
-	t.Parallel()
+	withoutKafka(t)
 	dir, _ := flowDir(t, "name: f\nvertices:\n  in: {count: 3}\n  work: {from: in, task: {command: [sh, work.sh]}}\n  out: {from: work, write_file: {path: out.jsonl}}\n")
 	run := func(script string) *process {
 		writeScript(t, dir, "work.sh", script)
@@ -200,7 +201,7 @@ func TestAStopOrAKillLeavesNoWorker(t *testing.T) {
 }
 
 func TestAChangeThatWaitsForRetriesHasWaysOut(t *testing.T) {
-	t.Parallel()
+	withoutKafka(t)
 	const flow = "name: f\nvertices:\n  in: {count: 2}\n  work: {from: in, on_error: {retry: forever, backoff: 10ms, max_backoff: 10ms}, task: {command: [%s], args: []}}\n" +
 		"  out: {from: work, write_file: {path: out.jsonl}}\n%s"
 	const more = "  copy: {from: in, write_file: {path: copy.jsonl}}\n"
