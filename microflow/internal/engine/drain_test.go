@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -64,5 +66,53 @@ func TestADrainOutlivesACopyThatClaimsAUnitAndDies(t *testing.T) {
 				t.Error("the output differs from an undisturbed run's")
 			}
 		})
+	}
+}
+
+// slowLog calls a function before it reads one of some topics.
+type slowLog struct {
+	log.Log
+	topics []string
+	before func()
+}
+
+func (l slowLog) Read(topic string, offset int64) (log.Cursor, error) {
+	if slices.Contains(l.topics, topic) {
+		l.before()
+	}
+	return l.Log.Read(topic, offset)
+}
+
+func TestAFollowerRestoresThoughTheGenerationBeforeIsSweptUnderIt(t *testing.T) {
+	r := newTrial(t, endless)
+	f := r.flow("1000", gated(openGate()))
+	stop, wait := r.background(cutEach(t, f), r.config())
+	r.grows()
+	stop()
+	must(t, wait())
+	old := generationOf(t, r.store, "f").StateTopics()
+
+	pieces, config := cut(t, r.flow("1000", gated(openGate())), nil), r.shared(control.Sole)
+	config.CheckpointEvery = time.Hour
+	stop, wait = r.background(pieces, config)
+	until(func() bool { return generationOf(t, r.store, "f").Units["whole"] != nil })
+	r.grows()
+
+	config = r.shared(control.Standby)
+	config.Log = slowLog{r.store, old, sync.OnceFunc(func() {
+		stop()
+		if err := errors.Join(wait(), control.Empty(t.Context(), r.store, old, func(context.Context) error { return nil })); err != nil {
+			t.Error(err)
+		}
+	})}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	config.Notify = func(news string) {
+		if strings.Contains(news, "resumes from checkpoint") {
+			cancel()
+		}
+	}
+	if _, err := engine.Run(ctx, pieces, config); err != nil && !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
 	}
 }

@@ -32,12 +32,19 @@ func (k *keeper) restore(v *view) error {
 		}
 		k.crew.Notify(fmt.Sprintf("warning: checkpoint %d of %s cannot be used: %v; falling back to the one before", checkpoint.Number, k.name, err))
 	}
-	return k.build(v, nil, func(ctx context.Context, p *piece) error {
+	err := k.build(v, nil, func(ctx context.Context, p *piece) error {
 		if v.origin == nil {
 			return nil
 		}
 		return k.inherit(ctx, v.origin, v.plan, p)
 	})
+	// No follower pins the generation before. It is swept once the owner has checkpoints, and the next turn restores from those.
+	if err != nil && v.origin != nil && k.send(k.crew.ctx, control.Message{Kind: control.Alive}) == nil {
+		if now, _ := k.look(); now.origin == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 func (c *crew) stateLog(topic string) stateLog {
