@@ -38,8 +38,12 @@ func (b *Bench) Trio(dirs [3]string) *Trio {
 	var starts []func()
 	for i, port := range t.ports {
 		properties := b.Write("broker-"+port+".properties", fmt.Sprintf(trioProperties, i+1, strings.Join(voters, ","), port, controllers[i], dirs[i]))
-		b.Cleanup(func() { b.Check(t.script("stop", port)) })
-		starts = append(starts, func() { b.Check(t.script("start", port, properties)) })
+		starts = append(starts, func() {
+			if err := t.script("start", port, properties); err != nil {
+				b.Check(err) // whatever has the port is not ours to stop
+			}
+			b.Cleanup(func() { b.Check(t.script("stop", port)) })
+		})
 	}
 	Together(starts...) // none is ready before it has a quorum
 	b.Check(nil)
