@@ -20,7 +20,7 @@ var ErrStuck = errors.New("the flow is stuck")
 
 // await returns once nothing is amiss. Meanwhile no process may end by itself, and no output may go wrong.
 func (s *sites) await(amiss func() string) {
-	for began := time.Now(); ; s.b.Pause(100 * time.Millisecond) {
+	for began, told := time.Now(), time.Now(); ; s.b.Pause(100 * time.Millisecond) {
 		s.checkAlive()
 		what := amiss()
 		if what == "" {
@@ -31,6 +31,9 @@ func (s *sites) await(amiss func() string) {
 				verdict = errors.New("the flow has not got going")
 			}
 			s.b.Failf("%w after %v: %s; see %s", verdict, patience, what, filepath.Join(s.b.Out, "faults-logs"))
+		} else if time.Since(told) > patience/6 {
+			told = time.Now()
+			s.note("still waiting: %.400s", what)
 		}
 	}
 }
