@@ -64,7 +64,7 @@ func (s *status) suspend(one suspension) {
 }
 
 // ErrNotSuspended says that no record of that ID waits here.
-var ErrNotSuspended = errors.New("that record is not suspended, or is no longer; see microflow suspended")
+var ErrNotSuspended = errors.New("that record is not suspended, or its micro-workflow is just moving; see microflow suspended")
 
 // resume runs on the piece's goroutine.
 func (d *desk) resume(decision observe.Decision) error {
