@@ -22,16 +22,16 @@ var ErrStuck = errors.New("the flow is stuck")
 func (s *sites) await(amiss func() string) {
 	for began, told := time.Now(), time.Now(); ; s.b.Pause(100 * time.Millisecond) {
 		s.checkAlive()
-		what := amiss()
-		if what == "" {
+		switch what := amiss(); {
+		case what == "":
 			return
-		} else if time.Since(began) > patience {
+		case time.Since(began) > patience:
 			verdict := ErrStuck
 			if s.victim == "" {
 				verdict = errors.New("the flow has not got going")
 			}
 			s.b.Failf("%w after %v: %s; see %s", verdict, patience, what, filepath.Join(s.b.Out, "faults-logs"))
-		} else if time.Since(told) > patience/6 {
+		case time.Since(told) > patience/6:
 			told = time.Now()
 			s.note("still waiting: %.400s", what)
 		}
