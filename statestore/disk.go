@@ -16,7 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/microflow/microflow/internal/pebbledb"
+	"github.com/microflow/microflow/statestore/pebbledb"
 )
 
 // Disk is the temporary Pebble store that any number of Stores share. It is made when first needed.

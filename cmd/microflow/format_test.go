@@ -122,12 +122,15 @@ func TestArmWritesTheSameBytes(t *testing.T) {
 		text := strings.Replace(readFile(t, dir, "flow.yaml"), "subflows:\n  sense: [", `
   falls: {from: shaped, correlate: {first: value > 4, then: value < 3, within: 1m}}
   slopes: {from: shaped, trend: {field: value, size: 1m}}
-  sent: {from: [all, falls, slopes], write_kafka: {topic: `+topic+`, brokers: '`+realBrokers+`'}}
+  parts: {from: falls, split: '[value, value * delay + 0.1]'}
+  sums: {from: parts, gather: {fields: {spread: stddev(item)}}}
+  pairs: {from: [falls, sums], join: {}}
+  sent: {from: [all, falls, slopes, pairs], write_kafka: {topic: `+topic+`, brokers: '`+realBrokers+`'}}
 subflows:
-  sense: [falls, slopes, sent, `, 1)
+  sense: [falls, slopes, parts, sums, pairs, sent, `, 1)
 		back := "name: back\nvertices:\n  in: {read_kafka: {topic: " + topic + ", until: end, brokers: '" + realBrokers + "'}}\n  " + printIt
-		// The other connectors compute nothing, and an unspecified vertex never runs.
-		all := text + back + readFile(t, monitoring, "flow.yaml") + " read_mqtt: write_mqtt: read_http: write_http: write_sql: read_host: unspecified:"
+		// The other connectors compute nothing, nor do those that call, and unspecified and include never run.
+		all := text + back + readFile(t, monitoring, "flow.yaml") + " read_mqtt: write_mqtt: read_http: write_http: write_sql: read_host: resend: task: call: unspecified: include:"
 		for _, match := range regexp.MustCompile(`(?m)^## (\w+)`).FindAllStringSubmatch(readFile(t, "../../docs/operators.md"), -1) {
 			if !strings.Contains(all, " "+match[1]+":") && !strings.Contains(all, "{"+match[1]+":") {
 				t.Errorf("the flow has no %s", match[1])
@@ -152,8 +155,8 @@ subflows:
 		return everyResult(t, dir) + start(t, dir, append(builds[0], "run", "back.yaml")...).finish(0)
 	}
 	want := results(native)
-	if !strings.Contains(want, `"delay":`) || !strings.Contains(want, `"slope":`) {
-		t.Error("correlate or trend gave nothing to compare")
+	if !strings.Contains(want, `"delay":`) || !strings.Contains(want, `"slope":`) || !strings.Contains(want, `"sums":{`) {
+		t.Error("correlate, trend or join gave nothing to compare")
 	}
 	if results(arm) != want || results(arm, arm, native, arm) != want || !strings.HasPrefix(want, readFile(t, golden, "want.txt")) {
 		t.Error("arm64 and this machine give different bytes")

@@ -15,7 +15,8 @@ import (
 
 // runBeside starts a flow with no cluster, lists it in runs.yml, and returns its name.
 func (s *stack) runBeside() string {
-	dir, name := flowDir(s.T, readFile(s.T, stackFile(s.T, "examples/factory/flow.yaml")))
+	// Only a vertex that can be suspended has that metric.
+	dir, name := flowDir(s.T, strings.Replace(readFile(s.T, stackFile(s.T, "examples/factory/flow.yaml")), "\n    change:", "\n    on_error: suspend\n    change:", 1))
 	s.adopt("run", start(s.T, dir, "env", "RATE=1000", "microflow", "run", "flow.yaml", "--data-dir", "data", "--listen", s.address("run:7071")))
 	writeFile(s.T, fmt.Sprintf("- targets: [%q]", s.address("run:7071")), s.path("prometheus", "/etc/prometheus/runs.yml"))
 	return name

@@ -17,8 +17,8 @@ import (
 // TestTheTutorial does what the page says, outside the checkout. A block of sh is run, and must print the plain
 // block after it, if there is one. A diff is applied to the flow, and any other block saved under the name before it.
 func TestTheTutorial(t *testing.T) {
-	t.Parallel()
-	page := strings.NewReplacer("127.0.0.1:9092", anyKafka(t), "127.0.0.1:7070", "127.0.0.1:"+freePort(t)).Replace(readFile(t, "../../docs/tutorial.md"))
+	withoutKafka(t)
+	page := strings.NewReplacer("127.0.0.1:9092", standIn(t), "127.0.0.1:7070", "127.0.0.1:"+freePort(t)).Replace(readFile(t, "../../docs/tutorial.md"))
 	blocks := regexp.MustCompile("(?s)(?:`([\\w.]+)`:\n\n)?```(\\w*)\n(.*?)```\n(?:\n```\n(.*?)```\n)?").FindAllStringSubmatch(page, -1)
 	if len(blocks) < 10 {
 		t.Fatal("the page's blocks were not found")

@@ -13,8 +13,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/microflow/microflow/internal/pebbledb"
 	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/statestore/pebbledb"
 )
 
 // Log implements log.Log.
