@@ -237,3 +237,12 @@ done`)
 		}
 	}
 }
+
+func TestAWorkerThatStopsEndsNoOthersProcess(t *testing.T) {
+	// The first record outlasts the worker that is added for the second.
+	const script = `if [ "$1" = 1 ]; then touch over; else until [ -e over ]; do sleep 0.01; done; sleep 0.2; rm over; fi; echo "$1"`
+	const records = "{\"n\":0}\n{\"n\":1}"
+	if got := resultsOf(t, "task: {command: [sh, wait.sh], args: ['{n}'], workers: auto, idle: 1ms, output: json, into: n}", records, "wait.sh", script); got != records {
+		t.Errorf("got\n%s", got)
+	}
+}

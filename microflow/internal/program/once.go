@@ -28,6 +28,9 @@ type starter struct{ *Program }
 
 func (starter) Warm() {}
 
+// Close hides that of the program, which other workers still use.
+func (starter) Close() {}
+
 func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error) {
 	args, input, err := s.fill(r)
 	if err != nil {
