@@ -98,13 +98,10 @@ func (f *Flow) Vertices() []Vertex {
 	vertices := make([]Vertex, len(f.model.Vertices))
 	for i, v := range f.model.Vertices {
 		vertices[i] = Vertex{
-			Name: v.Name, Operator: v.Operator, Key: slices.Clone(v.Key), Site: v.Site, Pinned: v.At != "", Sink: v.Role == operator.RoleSink,
+			Name: v.Name, Operator: v.Operator, From: v.InputNames(), Key: slices.Clone(v.Key), Site: v.Site, Pinned: v.At != "", Sink: v.Role == operator.RoleSink,
 			NeedsMarks: v.NeedsMarks, Parallel: v.Shards, CPU: v.Requires.CPU, Memory: v.Requires.Memory, Deadline: v.Deadline, Estimate: v.Estimate,
 		}
 		vertices[i].Estimate.Cost, vertices[i].Estimate.Takes = slices.Clone(v.Estimate.Cost), maps.Clone(v.Estimate.Takes)
-		for _, ref := range v.From {
-			vertices[i].From = append(vertices[i].From, ref.String())
-		}
 	}
 	return vertices
 }

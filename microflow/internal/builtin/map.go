@@ -23,41 +23,22 @@ func buildMap(s *operator.Setup) operator.Definition {
 		s.Settings.Failf("map sets no field; add lines such as watts: amps * volts below it")
 		out = out.Unknown()
 	}
-	values := make([]*expression.Expression, len(entries))
-	for i, entry := range entries {
-		values[i] = expression.CheckValue(entry, out)
-		out = out.With(entry.Name, values[i].Type)
-	}
+	assignments, out := expression.CheckAssignments(entries, out)
 	return operator.Definition{
-		Outputs: operator.MainOutput(out),
-		NewProcessor: func() operator.Processor {
-			m := &mapper{}
-			for i, entry := range entries {
-				m.steps = append(m.steps, assignment{record.NewSetter(entry.Name), values[i].New()})
-			}
-			return m
-		},
+		Outputs:      operator.MainOutput(out),
+		NewProcessor: func() operator.Processor { return &mapper{steps: assignments.New()} },
 	}
-}
-
-type assignment struct {
-	field *record.Setter
-	value *expression.Evaluator
 }
 
 type mapper struct {
-	steps []assignment
+	steps expression.Assigner
 	out   record.Record
 }
 
 func (m *mapper) Process(c operator.Context, r *record.Record) error {
 	m.out.CopyFields(r)
-	for _, step := range m.steps {
-		v, err := step.value.Eval(&m.out)
-		if err != nil {
-			return err
-		}
-		step.field.Set(&m.out, v)
+	if err := m.steps.Apply(&m.out); err != nil {
+		return err
 	}
 	c.Emit(0, &m.out)
 	return nil

@@ -118,6 +118,11 @@ func (t *tally) merge(o *tally) {
 	}
 }
 
+type assignment struct {
+	field *record.Setter
+	value *expression.Evaluator
+}
+
 // reporter computes a report.
 type reporter struct {
 	*report

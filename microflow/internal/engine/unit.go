@@ -105,8 +105,8 @@ func describeVertices(vertices []*flow.Vertex) []control.Vertex {
 			Name: v.Name, Operator: v.Operator, Index: v.Index, State: v.StateFingerprint(),
 			ByArrival: v.ByArrival, Passing: v.Passing, Sink: v.OpenSink != nil, Path: v.FilePath(),
 		}
-		for j := 0; j < len(v.From) && len(v.From) > 1; j++ {
-			all[i].Merges = append(all[i].Merges, v.From[j].String())
+		if len(v.From) > 1 {
+			all[i].Merges = v.InputNames()
 		}
 	}
 	return all

@@ -118,11 +118,7 @@ func (w wiring) connect(v *vertex) {
 	case 1:
 		w.outlets[v.From[0]].add(entrance)
 	default:
-		var names []string
-		for _, ref := range v.From {
-			names = append(names, ref.String())
-		}
-		m := newMerge(w.piece, v.Vertex, entrance, names)
+		m := newMerge(w.piece, v.Vertex, entrance, v.InputNames())
 		if m.order = newByPosition(m); v.ByArrival {
 			m.order = newByArrival(m, w.first)
 		}

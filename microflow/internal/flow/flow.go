@@ -105,6 +105,14 @@ type Subflow struct {
 	Vertices []string
 }
 
+// InputNames returns From as a flow file spells it.
+func (v *Vertex) InputNames() (names []string) {
+	for _, ref := range v.From {
+		names = append(names, ref.String())
+	}
+	return names
+}
+
 // KeyOf returns the key of one of the vertex's outputs.
 func (v *Vertex) KeyOf(output string) []string {
 	if output == operator.Errors {

@@ -98,7 +98,7 @@ func (v *Vertex) resolved() *settings.Node {
 	n := &settings.Node{Kind: settings.Map, Items: []*settings.Node{{Kind: settings.Scalar, Name: "index", Text: strconv.Itoa(v.Index)}, listNode("key", v.Key)}}
 	for _, item := range v.node.Items {
 		if item.Name == "from" && v.rewired {
-			n.Items = append(n.Items, listNode("from", v.inputNames()))
+			n.Items = append(n.Items, listNode("from", v.InputNames()))
 		} else if item.Name != "key" && !slices.Contains(generatedKeys, item.Name) && (item == v.settings || !slices.Contains(cutterKeys, item.Name)) {
 			n.Items = append(n.Items, item)
 		}
@@ -116,13 +116,6 @@ func (v *Vertex) resolved() *settings.Node {
 		n.Items = append(n.Items, v.packSideFiles())
 	}
 	return n
-}
-
-func (v *Vertex) inputNames() (names []string) {
-	for _, ref := range v.From {
-		names = append(names, ref.String())
-	}
-	return names
 }
 
 func listNode(name string, texts []string) *settings.Node {

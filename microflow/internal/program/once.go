@@ -24,11 +24,9 @@ type Once struct {
 }
 
 // starter starts the program for each call.
-type starter struct{ *Program }
+type starter struct{ program *Program }
 
-func (starter) Warm() {}
-
-// Close hides that of the program, which other workers still use.
+func (starter) Warm()  {}
 func (starter) Close() {}
 
 func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error) {
@@ -36,7 +34,7 @@ func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error
 	if err != nil {
 		return record.Value{}, err
 	}
-	p, err := s.start(args, "MICROFLOW_IDEMPOTENCY_KEY="+r.ID)
+	p, err := s.program.start(args, "MICROFLOW_IDEMPOTENCY_KEY="+r.ID)
 	if err != nil {
 		return record.Value{}, err
 	}
@@ -55,22 +53,22 @@ func (s starter) Call(ctx context.Context, r *task.Request) (record.Value, error
 	p.finish(0)
 	switch <-fed; {
 	case !spared():
-		return record.Value{}, s.interrupted(ctx, p, "raise timeout if it needs longer")
+		return record.Value{}, s.program.interrupted(ctx, p, "raise timeout if it needs longer")
 	case err != nil:
-		return record.Value{}, fmt.Errorf("cannot read the output of %s: %w", s.name(), err)
+		return record.Value{}, fmt.Errorf("cannot read the output of %s: %w", s.program.name(), err)
 	case floods:
-		return record.Value{}, policy.Failf(policy.Output, "%s has written over %d MiB, and was killed; let it write a file, with makes", s.name(), record.MaxBytes>>20)
+		return record.Value{}, policy.Failf(policy.Output, "%s has written over %d MiB, and was killed; let it write a file, with makes", s.program.name(), record.MaxBytes>>20)
 	case !p.cmd.ProcessState.Exited():
-		return record.Value{}, policy.Failf(policy.Crash, "%s %s%s", s.name(), p.ending(), p.epitaph())
-	case !slices.Contains(s.Once.Statuses, p.cmd.ProcessState.ExitCode()):
-		return record.Value{}, policy.Failf(policy.Exit, "%s %s%s%s", s.name(), p.ending(), p.epitaph(), s.remark())
+		return record.Value{}, policy.Failf(policy.Crash, "%s %s%s", s.program.name(), p.ending(), p.epitaph())
+	case !slices.Contains(s.program.Once.Statuses, p.cmd.ProcessState.ExitCode()):
+		return record.Value{}, policy.Failf(policy.Exit, "%s %s%s%s", s.program.name(), p.ending(), p.epitaph(), s.program.remark())
 	}
 	return s.read(string(output))
 }
 
 func (s starter) fill(r *task.Request) (args []string, input []byte, err error) {
-	optionsEnded := slices.Contains(s.Command, "--")
-	for _, template := range s.Once.Args {
+	optionsEnded := slices.Contains(s.program.Command, "--")
+	for _, template := range s.program.Once.Args {
 		arg, err := template.Fill(r.Record, func(before string, v record.Value) (string, error) {
 			switch text := v.String(); {
 			case strings.ContainsRune(text, 0):
@@ -86,19 +84,19 @@ func (s starter) fill(r *task.Request) (args []string, input []byte, err error) 
 		}
 		args, optionsEnded = append(args, arg), optionsEnded || arg == "--"
 	}
-	if s.Once.Stdin == nil {
+	if s.program.Once.Stdin == nil {
 		return args, append(r.Body, '\n'), nil
 	}
-	text, err := s.Once.Stdin.Fill(r.Record, func(_ string, v record.Value) (string, error) { return v.String(), nil })
+	text, err := s.program.Once.Stdin.Fill(r.Record, func(_ string, v record.Value) (string, error) { return v.String(), nil })
 	return args, []byte(text), err
 }
 
 func (s starter) read(output string) (record.Value, error) {
-	switch s.Once.Output {
+	switch s.program.Once.Output {
 	case "json":
 		value, err := parseJSON(output)
 		if err != nil {
-			return value, policy.Failf(policy.Output, "%s %w; if that is right, set output: text", s.name(), err)
+			return value, policy.Failf(policy.Output, "%s %w; if that is right, set output: text", s.program.name(), err)
 		}
 		return value, nil
 	case "lines":
