@@ -40,6 +40,7 @@ func getMetrics(c *call) error {
 		}
 	})
 	monitor.ServeMetrics(c.writer, c.request, func(out monitor.Scrape) {
+		monitor.WriteProcess(out, monitor.MeasureProcess(c.ctx))
 		for _, n := range status.Nodes {
 			for _, state := range nodeStates {
 				out.Flag(nodeState, state == n.State, n.Name, n.Site, state)

@@ -130,7 +130,8 @@ func TestACoordinatorShowsNodesThatCannotBeReached(t *testing.T) {
 	awaitPage(t, base+"/v1/flows/pulse/graph", http.StatusOK, `{"name":"twice","operator":"map","role":"transform","microflow":"work","from":["beat"]`, `{"name":"pulse.twice","from":"twice","to":["out"]}`)
 
 	s.do(0, "migrate", "pulse/work", "--to", "cloud-1")
-	awaitPage(t, base+"/metrics", http.StatusOK, `microflow_migration_duration_seconds_count{flow="pulse"} 1`+"\n", `from="edge-1",microflow="work",to="cloud-1"}`)
+	awaitPage(t, base+"/metrics", http.StatusOK, `microflow_migration_duration_seconds_count{flow="pulse"} 1`+"\n", `from="edge-1",microflow="work",to="cloud-1"}`,
+		"\ngo_goroutines ", "\nprocess_resident_memory_bytes ", "\nprocess_cpu_seconds_total ")
 	awaitPage(t, "http://"+direct+"/metrics", http.StatusOK, `microflow_running{flow="pulse",microflow="work"} 1`)
 	s.await("the work to leave the edge's metrics", func() bool {
 		status, body := fetch(t, "http://"+early+"/metrics")

@@ -69,9 +69,14 @@ func (s Snapshot) Write(out Scrape) {
 	out.Gauge(diskUsage, u.Disk)
 	out.Counter(networkSent, float64(u.NetworkSent))
 	out.Counter(networkReceived, float64(u.NetworkReceived))
-	out.Counter(processCPU, u.ProcessSeconds)
-	out.Gauge(processMemory, float64(u.ProcessBytes))
-	out.Gauge(goroutines, float64(u.Goroutines))
+	WriteProcess(out, u.Process)
+}
+
+// WriteProcess adds a process's metrics to a scrape.
+func WriteProcess(out Scrape, p Process) {
+	out.Counter(processCPU, p.ProcessSeconds)
+	out.Gauge(processMemory, float64(p.ProcessBytes))
+	out.Gauge(goroutines, float64(p.Goroutines))
 }
 
 func writeCopy(out Scrape, c observe.Copy) {

@@ -3,10 +3,6 @@ package monitor
 
 import (
 	"context"
-	"os"
-	"runtime"
-
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/microflow/microflow/microflow/observe"
 )
@@ -36,25 +32,16 @@ type Usage struct {
 	NetworkSent     uint64  `json:"network_sent"`
 	NetworkReceived uint64  `json:"network_received"`
 
-	ProcessSeconds float64 `json:"process_seconds"`
-	ProcessBytes   uint64  `json:"process_bytes"`
-	Goroutines     int     `json:"goroutines"`
+	Process
 }
 
 // Usage is as of the latest sample for the machine, and as of now for the process.
 func (m *Machine) Usage(ctx context.Context) Usage {
+	process := MeasureProcess(ctx)
 	m.mu.Lock()
-	u := Usage{
+	defer m.mu.Unlock()
+	return Usage{
 		CPU: m.latest.CPUPercent / 100, Memory: m.latest.MemoryPercent / 100, Disk: m.latest.DiskPercent / 100,
-		NetworkSent: m.before.sent, NetworkReceived: m.before.received, Goroutines: runtime.NumGoroutine(),
+		NetworkSent: m.before.sent, NetworkReceived: m.before.received, Process: process,
 	}
-	m.mu.Unlock()
-	self := &process.Process{Pid: int32(os.Getpid())}
-	if times, err := self.TimesWithContext(ctx); err == nil {
-		u.ProcessSeconds = times.User + times.System
-	}
-	if memory, err := self.MemoryInfoWithContext(ctx); err == nil {
-		u.ProcessBytes = memory.RSS
-	}
-	return u
 }
