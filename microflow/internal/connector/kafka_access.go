@@ -84,13 +84,13 @@ func (a *kafkaAccess) connect(ctx context.Context, env *operator.Environment, op
 	return config.Connect(ctx, options...)
 }
 
-// partitions returns how many the topic has now, which kadm's cache would not.
-func (a *kafkaAccess) partitions(ctx context.Context, client *kgo.Client) (int, error) {
+// describe returns the topic as it is now, which kadm's cache would not.
+func (a *kafkaAccess) describe(ctx context.Context, client *kgo.Client) (none kmsg.MetadataResponseTopic, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &a.topic}}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil || len(response.Topics) == 0 {
-		return 0, cmp.Or(err, error(kerr.UnknownTopicOrPartition))
+		return none, cmp.Or(err, error(kerr.UnknownTopicOrPartition))
 	}
-	return len(response.Topics[0].Partitions), kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	return response.Topics[0], kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }

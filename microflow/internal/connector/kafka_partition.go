@@ -16,7 +16,9 @@ type partition struct {
 	timing
 	// next is the offset to go on from. opened was the partition's end when the source was opened, and end is as last heard.
 	next, opened, end int64
-	fetched           []*kgo.Record
+	// stood is what next was when gaps were last looked for.
+	stood   int64
+	fetched []*kgo.Record
 	// bytes is the memory that those take.
 	bytes  int
 	paused bool

@@ -39,11 +39,13 @@ type kafkaSource struct {
 	root record.Root
 }
 
+const partitionFetchBytes = 256 << 10
+
 func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (operator.Source, error) {
 	client, err := in.connect(ctx, &env,
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.WithPools(new(fetchPool)),
 		// A partition that is resumed must wait for the fetch that is under way.
-		kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxPartitionBytes(256<<10), kgo.FetchMaxBytes(8<<20))
+		kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxPartitionBytes(partitionFetchBytes), kgo.FetchMaxBytes(8<<20))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,8 @@ func (in *kafkaInput) open(ctx context.Context, env operator.Environment) (opera
 // addPartitions starts to read those that are new.
 func (s *kafkaSource) addPartitions(ctx context.Context) error {
 	s.counted = time.Now()
-	count, err := s.partitions(ctx, s.client)
+	topic, err := s.describe(ctx, s.client)
+	count := len(topic.Partitions)
 	if err == nil && count > 1 && !s.journaled {
 		s.surplus, count = fmt.Errorf("the topic %s has %d partitions, whose order only the journal keeps; remove journal: false", s.topic, count), 1
 		if len(s.parts)+len(s.env.Places) == 0 || s.env.Places["1"] != nil { // else it has grown, and a drain may have to read on
@@ -212,9 +215,12 @@ func (s *kafkaSource) fetch(wake time.Time) error {
 		}
 	})
 	if err == nil && !time.Now().Before(count) {
-		if s.counted = time.Now(); !s.bounded {
+		if s.counted = time.Now(); s.bounded {
+			s.passGaps()
+		} else {
 			// An outage is reported and waited for, and the next count tries again.
 			slow := time.AfterFunc(countEvery/2, func() { s.env.CutOff(true) })
+			s.passGaps()
 			failed := s.addPartitions(s.ctx) != nil
 			s.env.CutOff(!slow.Stop() || failed)
 			err = s.surplus

@@ -62,7 +62,7 @@ func openTransactor(ctx context.Context, env *operator.Environment, access kafka
 // prepare makes the topic if need be, and the connections that a take-over would otherwise wait for.
 func (t *transactor) prepare(ctx context.Context) error {
 	admin := kadm.NewClient(t.client)
-	_, err := t.partitions(ctx, t.client)
+	_, err := t.describe(ctx, t.client)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		configs := map[string]*string{}
 		if t.maxBytes > log.MaxRecordBytes {
