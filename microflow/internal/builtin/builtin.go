@@ -1,4 +1,4 @@
-// Package builtin has the operators that compute, one to a file.
+// Package builtin has the operators that compute. Each is declared in the file of its name; the other files have their parts.
 package builtin
 
 import (

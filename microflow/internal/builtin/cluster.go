@@ -34,10 +34,7 @@ var clusterSpec = operator.Spec{
 func buildCluster(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	fields := n.Require("fields", "[pressure, temperature]")
-	var names []string
-	for _, item := range fields.Names() {
-		names = append(names, s.Input.NumberField(item))
-	}
+	names := s.Input.NumberFieldList(fields)
 	if fields.Kind == settings.List && len(fields.Items) == 0 {
 		fields.Failf("cluster needs at least one field; list the numbers to group by")
 	}

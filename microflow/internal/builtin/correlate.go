@@ -74,7 +74,7 @@ func buildCorrelate(s *operator.Setup) operator.Definition {
 		},
 	}
 	if len(same) > 0 {
-		d.NewIdentifier = func() func(*record.Record) (record.Value, error) { return newIdentifier(same).identify }
+		d.NewIdentifier = identifyBy(same)
 	}
 	return d
 }

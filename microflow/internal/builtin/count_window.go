@@ -12,15 +12,11 @@ func buildCountWindow(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	count := n.Get("count").Int(1, 1, 1e9)
 	every := n.Get("every").Int(count, 1, count)
-	pane := count
-	for rest := every; rest != 0; {
-		pane, rest = rest, pane%rest
-	}
 	if count/every > maxOverlap {
 		n.Get("every").Failf("%d windows would overlap, and the limit is %d; make every larger, or use rolling", count/every, maxOverlap)
 	}
 	report, out := checkWindowReport(s)
-	template := countWindow{count: count, every: every, pane: pane, zone: n.Get("timezone").Zone()}
+	template := countWindow{count: count, every: every, pane: gcd(count, every), zone: n.Get("timezone").Zone()}
 	return operator.Definition{
 		Outputs: operator.MainOutput(out), Keyed: true, Lasting: true, Many: true, Timed: true,
 		State: operator.Coded(report.codeRuns), Meaning: fmt.Sprintf("count %d %d %s", count, every, report.gathers()),

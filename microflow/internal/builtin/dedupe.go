@@ -1,8 +1,6 @@
 package builtin
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"time"
@@ -36,38 +34,9 @@ func buildDedupe(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: []operator.Output{{Schema: s.Input}, {Name: "repeats", Schema: s.Input, Optional: true}},
 		Keyed:   true, Timed: true, State: operator.Coded((*sighting).code), Meaning: fmt.Sprintf("%q", names),
-		NewIdentifier: func() func(*record.Record) (record.Value, error) { return newIdentifier(names).identify },
+		NewIdentifier: identifyBy(names),
 		NewProcessor:  func() operator.Processor { return &dedupe{record.Fields(names), within} },
 	}
-}
-
-// identifier gives each set of records that are alike a state of its own, so that a checkpoint has only the new ones.
-type identifier struct {
-	fields []record.Field
-	sorted record.PerShape[[]record.Field]
-	text   []byte
-}
-
-func newIdentifier(names []string) *identifier {
-	id := &identifier{fields: record.Fields(names)}
-	id.sorted.Derive = func(s *record.Shape) []record.Field { return record.Fields(slices.Sorted(slices.Values(s.Names()))) }
-	return id
-}
-
-func (id *identifier) identify(r *record.Record) (record.Value, error) {
-	fields := id.fields
-	if id.text = id.text[:0]; len(fields) == 0 {
-		fields = id.sorted.For(r.Shape)
-	}
-	for i := range fields {
-		v, err := fields[i].Get(r)
-		if err != nil {
-			return v, err
-		}
-		id.text = append(v.AppendCanonical(record.Text(fields[i].Name).AppendJSON(id.text)), ',')
-	}
-	sum := sha256.Sum256(id.text)
-	return record.Text(base64.RawURLEncoding.EncodeToString(sum[:16])), nil
 }
 
 // sighting has the times of the records that were passed on, and when they are forgotten.

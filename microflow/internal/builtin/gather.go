@@ -67,9 +67,6 @@ func buildGather(s *operator.Setup) operator.Definition {
 		Meaning: fmt.Sprintf("%q %q %v %q %s", h.names, same, into != "", n.Get("value").Text, r.gathers()),
 		NewProcessor: func() operator.Processor {
 			p := &gather{groups: grouper[heap]{header: h.start(), same: record.Fields(same)}, reporter: r.start()}
-			for _, a := range r.aggregates {
-				p.totals = append(p.totals, record.NewSetter(a.field))
-			}
 			if into != "" {
 				p.into = record.NewSetter(into)
 			}
@@ -114,7 +111,6 @@ type gather struct {
 	groups        grouper[heap]
 	value, expect *expression.Evaluator
 	into          *record.Setter
-	totals        []*record.Setter
 }
 
 func (p *gather) Process(c operator.Context, r *record.Record) error {
@@ -211,15 +207,10 @@ func (p *gather) complete(c operator.Context, h *heap) error {
 	p.warnOfNulls(c, &h.tally)
 	p.work.CopyFields(&p.out)
 	for i, a := range p.aggregates {
-		p.totals[i].Set(&p.work, a.of(&h.tally))
+		p.slots[i].Set(&p.work, a.of(&h.tally))
 	}
-	for _, step := range p.steps {
-		v, err := step.value.EvalOrNull(&p.work)
-		if err != nil {
-			return err
-		}
-		step.field.Set(&p.work, v)
-		step.field.Set(&p.out, v)
+	if err := p.setFields(); err != nil {
+		return err
 	}
 	if h.expected >= 0 && h.records != h.expected {
 		return fmt.Errorf("it expected %d records and got %d; look for those that failed or were dropped before it, or remove expect", h.expected, h.records)

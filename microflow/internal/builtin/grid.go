@@ -19,10 +19,7 @@ type grid struct {
 }
 
 func newGrid(size, every, offset time.Duration, zone *time.Location) grid {
-	pane := int64(size)
-	for rest := int64(every); rest != 0; {
-		pane, rest = rest, pane%rest
-	}
+	pane := gcd(int64(size), int64(every))
 	g := grid{pane: pane, offset: int64(offset), step: int64(every) / pane, span: int64(size) / pane}
 	switch {
 	case zone == time.UTC:
@@ -80,4 +77,11 @@ func floorDiv(a, b int64) int64 {
 		q--
 	}
 	return q
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }

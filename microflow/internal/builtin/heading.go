@@ -62,11 +62,7 @@ type header struct {
 }
 
 func (h heading) start() *header {
-	p := &header{heading: h, fields: record.Fields(h.names), blank: record.NewShape()}
-	for _, name := range h.names {
-		p.setters = append(p.setters, record.NewSetter(name))
-	}
-	return p
+	return &header{heading: h, fields: record.Fields(h.names), setters: record.NewSetters(h.names), blank: record.NewShape()}
 }
 
 // open returns the head of a group whose first record is r.

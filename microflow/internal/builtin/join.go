@@ -150,11 +150,7 @@ type joiner struct {
 }
 
 func (j joining) start() joiner {
-	p := joiner{header: j.heading.start(), inputs: j.inputs, need: j.need}
-	for _, name := range j.inputs {
-		p.names = append(p.names, record.NewSetter(name))
-	}
-	return p
+	return joiner{header: j.heading.start(), inputs: j.inputs, need: j.need, names: record.NewSetters(j.inputs)}
 }
 
 func (p *joiner) emit(c operator.Context, output int, h *head, s sides) {

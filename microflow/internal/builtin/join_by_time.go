@@ -26,7 +26,7 @@ func (j joining) defineByTime(s *operator.Setup, out schema.Schema) operator.Def
 		NewProcessor: func() operator.Processor { return &joinByTime{j.start(), within} },
 	}
 	if len(j.same) > 0 {
-		d.NewIdentifier = func() func(*record.Record) (record.Value, error) { return newIdentifier(j.same).identify }
+		d.NewIdentifier = identifyBy(j.same)
 	}
 	return d
 }

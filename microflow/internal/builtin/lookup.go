@@ -67,11 +67,7 @@ func buildLookup(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: operator.MainOutput(out),
 		NewProcessor: func() operator.Processor {
-			l := &lookup{directory: d, fields: record.Fields(d.on)}
-			for _, name := range d.added {
-				l.setters = append(l.setters, record.NewSetter(name))
-			}
-			return l
+			return &lookup{directory: d, fields: record.Fields(d.on), setters: record.NewSetters(d.added)}
 		},
 	}
 }
@@ -92,28 +88,12 @@ func readTable(s *operator.Setup, path *settings.Node, options table.Options) ([
 	return rows, err == nil
 }
 
-// schemaOf has every field that some row has.
-func schemaOf(rows []record.Record) schema.Schema {
-	out, places := schema.Schema{Known: true}, map[string]int{}
-	typed := map[int]bool{}
-	for _, row := range rows {
-		for i, name := range row.Shape.Names() {
-			place, seen := places[name]
-			if !seen {
-				place, places[name], out.Fields = len(out.Fields), len(out.Fields), append(out.Fields, schema.Field{Name: name})
-			}
-			if t := schema.TypeOf(row.Values[i]); !row.Values[i].IsNull() && !typed[place] {
-				out.Fields[place].Type, typed[place] = t, true
-			} else if !row.Values[i].IsNull() && t != out.Fields[place].Type {
-				out.Fields[place].Type = schema.Any
-			}
-		}
-	}
-	return out
-}
-
 func (d *directory) fill(s *operator.Setup, rows []record.Record) schema.Schema {
-	n, columns, out := s.Settings, schemaOf(rows), s.Input
+	var sample schema.Sample
+	for i := range rows {
+		sample.Add(&rows[i])
+	}
+	n, columns, out := s.Settings, sample.Schema(), s.Input
 	path := n.Get("path")
 	if !n.Get("fields").Exists() {
 		d.added = slices.DeleteFunc(columns.Names(), func(name string) bool { return slices.Contains(d.columns, name) })

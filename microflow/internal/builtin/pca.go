@@ -52,9 +52,7 @@ func buildPCA(s *operator.Setup) operator.Definition {
 	n, mistakes := s.Settings, s.Settings.Document().Mistakes()
 	d := &detection{choice: pca.Choice{Variance: share(n.Get("variance"), 0.9), Confidence: share(n.Get("confidence"), 0.99)}}
 	fields, train := n.Require("fields", "[pressure, temperature, flow]"), n.Require("train", "500")
-	for _, item := range fields.Names() {
-		d.names = append(d.names, s.Input.NumberField(item))
-	}
+	d.names = s.Input.NumberFieldList(fields)
 	if len(d.names) < 2 || len(d.names) > mostFields {
 		fields.Failf("pca needs from 2 to %d fields; for one, use anomaly", mostFields)
 	}
@@ -94,11 +92,10 @@ func share(n *settings.Node, fallback float64) float64 {
 var scoreNames = []string{"t2", "t2_limit", "spe", "spe_limit", "alarm", "suspect"}
 
 func (d *detection) start() operator.Processor {
-	p := &detector{detection: d, fields: record.Fields(d.names), point: make([]float64, len(d.names)), scorer: pca.NewScorer(len(d.names))}
-	for _, name := range scoreNames {
-		p.setters = append(p.setters, record.NewSetter(name))
+	return &detector{
+		detection: d, fields: record.Fields(d.names), setters: record.NewSetters(scoreNames),
+		point: make([]float64, len(d.names)), scorer: pca.NewScorer(len(d.names)),
 	}
-	return p
 }
 
 // training is a key's state. The model follows from the moments, and so is not stored.

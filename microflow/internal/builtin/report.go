@@ -129,6 +129,8 @@ type reporter struct {
 	readers  []*expression.Evaluator
 	readings []record.Value
 	steps    []assignment
+	// slots take the aggregates into work, and results the fields into out, where a record's fields are not known beforehand.
+	slots, results []*record.Setter
 	// hadValue and warned are for each argument, and serve only warnings.
 	hadValue, warned []bool
 	// work has the opening fields, the aggregates, and the fields computed so far.
@@ -138,7 +140,7 @@ type reporter struct {
 }
 
 func (r *report) start() *reporter {
-	p := &reporter{report: r, readings: make([]record.Value, len(r.arguments))}
+	p := &reporter{report: r, readings: make([]record.Value, len(r.arguments)), results: record.NewSetters(r.names)}
 	p.hadValue, p.warned = make([]bool, len(r.arguments)), make([]bool, len(r.arguments))
 	for _, argument := range r.arguments {
 		p.readers = append(p.readers, argument.New())
@@ -148,7 +150,7 @@ func (r *report) start() *reporter {
 	}
 	work := slices.Clone(r.opening)
 	for _, a := range r.aggregates {
-		work = append(work, a.field)
+		work, p.slots = append(work, a.field), append(p.slots, record.NewSetter(a.field))
 	}
 	p.workShape, p.out.Shape = record.NewShape(work...), record.NewShape(slices.Concat(r.opening, r.names)...)
 	return p
@@ -203,6 +205,20 @@ func (p *reporter) warnOfNulls(c operator.Context, t *tally) {
 	}
 }
 
+// setFields computes the fields from work, which has the aggregates, and sets them in out.
+func (p *reporter) setFields() error {
+	for i, step := range p.steps {
+		v, err := step.value.EvalOrNull(&p.work)
+		if err != nil {
+			return err
+		}
+		step.field.Set(&p.work, v)
+		p.results[i].Set(&p.out, v)
+	}
+	return nil
+}
+
+// emit gives a window's result, whose fields are always the same.
 func (p *reporter) emit(c operator.Context, t *tally, start, end record.Value, at int64) {
 	p.warnOfNulls(c, t)
 	p.out.Time = at

@@ -45,28 +45,14 @@ func buildRolling(s *operator.Setup) operator.Definition {
 	return operator.Definition{
 		Outputs: withLate(out, s.Input), Keyed: true, Lasting: count > 0, Timed: size > 0,
 		State: operator.Coded((*trail).code), Meaning: fmt.Sprintf("%v %q", count > 0, sources),
-		NewProcessor: func() operator.Processor { return newRolling(report, size, count) },
+		NewProcessor: func() operator.Processor { return &rolling{report.start(), size, count, newFolder(report.needs)} },
 	}
 }
 
 type rolling struct {
 	*reporter
 	size, count int64
-	// slots take the aggregates into work, and results the fields into out.
-	slots, results []*record.Setter
-	folder         folder
-}
-
-func newRolling(r *report, size, count int64) *rolling {
-	p := &rolling{reporter: r.start(), size: size, count: count}
-	for _, a := range r.aggregates {
-		p.slots = append(p.slots, record.NewSetter(a.field))
-	}
-	for _, name := range r.names {
-		p.results = append(p.results, record.NewSetter(name))
-	}
-	p.folder = newFolder(r.needs)
-	return p
+	folder      folder
 }
 
 func (p *rolling) Process(c operator.Context, r *record.Record) error {
@@ -101,23 +87,13 @@ func (p *rolling) Process(c operator.Context, r *record.Record) error {
 		p.slots[i].Set(&p.work, p.folder.result(t, total, a))
 	}
 	t.drop(spent)
-	p.finish(c, r)
-	return nil
-}
-
-// finish fails only this result. The record still counts for later ones.
-func (p *rolling) finish(c operator.Context, r *record.Record) {
 	p.out.CopyFields(r)
-	for i, step := range p.steps {
-		v, err := step.value.EvalOrNull(&p.work)
-		if err != nil {
-			c.Fail(r, err)
-			return
-		}
-		step.field.Set(&p.work, v)
-		p.results[i].Set(&p.out, v)
+	if err := p.setFields(); err != nil {
+		c.Fail(r, err) // only this result: the record still counts for later ones
+	} else {
+		c.Emit(0, &p.out)
 	}
-	c.Emit(0, &p.out)
+	return nil
 }
 
 func (p *rolling) Fire(c operator.Context, at int64) {

@@ -39,14 +39,14 @@ var trendSpec = operator.Spec{
 	Build: buildTrend,
 }
 
-var trendFields = [...]string{"count", "slope", "fitted", "growth"}
+var trendFields = []string{"count", "slope", "fitted", "growth"}
 
 func buildTrend(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	s.NeedTime(n, "trend")
 	name := s.Input.NumberField(n.Require("field", "value"))
 	size, per := n.Require("size", "24h").Duration(time.Hour, time.Microsecond), n.Get("per").Duration(time.Second, time.Microsecond)
-	if slices.Contains(trendFields[:], name) {
+	if slices.Contains(trendFields, name) {
 		n.Get("field").Failf("trend would replace %q, as it writes that itself; rename it with a select first", name)
 	}
 	out := s.Input
@@ -135,16 +135,12 @@ type trend struct {
 	size, per int64
 
 	fitter  fitter
-	results [len(trendFields)]*record.Setter
+	results []*record.Setter
 	out     record.Record
 }
 
 func newTrend(field string, size, per time.Duration) *trend {
-	p := &trend{field: record.Field{Name: field}, size: int64(size), per: int64(per)}
-	for i, name := range trendFields {
-		p.results[i] = record.NewSetter(name)
-	}
-	return p
+	return &trend{field: record.Field{Name: field}, size: int64(size), per: int64(per), results: record.NewSetters(trendFields)}
 }
 
 func (p *trend) Process(c operator.Context, r *record.Record) error {

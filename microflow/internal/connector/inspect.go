@@ -20,8 +20,8 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 		path.Warnf("%v (its fields are not checked)", err)
 		err = nil
 	}
-	s := survey{types: map[string]schema.Type{}, typed: map[string]bool{}}
-	s.add(in.table.Columns)
+	var s survey
+	s.fields.Declare(in.table.Columns)
 	for _, f := range files[:min(len(files), sampledFiles)] {
 		if in.live = f.stalls; !f.stalls && err == nil {
 			err = s.read(&part{file: f, in: in, floor: record.NoTime})
@@ -72,10 +72,8 @@ func (in *fileInput) inspect(n *settings.Node, sound bool) schema.Schema {
 }
 
 func (in *fileInput) schemaOf(s *survey, types *settings.Node) schema.Schema {
-	out := schema.Schema{Known: len(s.names) > 0}
-	for _, name := range s.names {
-		out.Fields = append(out.Fields, schema.Field{Name: name, Type: s.types[name]})
-	}
+	out := s.fields.Schema()
+	out.Known = len(out.Fields) > 0
 	declared := s.header != nil || in.table.Columns != nil
 	if !declared {
 		out.Note = fmt.Sprintf("if it first appears after %d records, list it under the source's types", sampledRows)

@@ -20,7 +20,7 @@ type mqttSource struct {
 	box      *inbox
 	dialer   *mqttDialer
 	patience patience
-	setters  map[string]*record.Setter
+	setters  record.SettersByName
 
 	// conn is nil between connections, and packets has those of it that are not yet taken.
 	conn    *mqtt.Conn
@@ -36,7 +36,7 @@ type mqttSource struct {
 const sessionPart = "filters"
 
 func (in *mqttInput) open(ctx context.Context, env operator.Environment) (_ operator.Source, err error) {
-	s := &mqttSource{mqttInput: in, ctx: ctx, env: env, patience: patience{who: in.vertex, whom: "its MQTT broker", notify: env.Notify}, setters: map[string]*record.Setter{}}
+	s := &mqttSource{mqttInput: in, ctx: ctx, env: env, patience: patience{who: in.vertex, whom: "its MQTT broker", notify: env.Notify}, setters: record.SettersByName{}}
 	if s.dialer, err = in.mqttDialer(); err != nil {
 		return nil, err
 	}
@@ -177,22 +177,15 @@ func (s *mqttSource) take(b *operator.Reading, m *mqtt.Message) {
 	default:
 		s.box.add(b, m.Topic, string(m.Payload), m.ContentType, func(r *record.Record) {
 			if s.replaces || r.Shape.Index(s.topicField) < 0 {
-				s.set(r, s.topicField, m.Topic)
+				s.setters.Set(r, s.topicField, record.Text(m.Topic))
 			}
 			for level, name := range s.filters[i].names {
 				if name != "" {
-					s.set(r, name, levels[level])
+					s.setters.Set(r, name, record.Text(levels[level]))
 				}
 			}
 		})
 	}
-}
-
-func (s *mqttSource) set(r *record.Record, name, text string) {
-	if s.setters[name] == nil {
-		s.setters[name] = record.NewSetter(name)
-	}
-	s.setters[name].Set(r, record.Text(text))
 }
 
 func (s *mqttSource) Close() error {

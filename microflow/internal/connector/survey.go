@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/eventtime"
@@ -23,10 +22,7 @@ const (
 
 // survey is what the start of a source's files shows.
 type survey struct {
-	names []string
-	types map[string]schema.Type
-	// typed marks the fields that had a value other than null.
-	typed map[string]bool
+	fields schema.Sample
 	// header is that of the first file with one, sorted.
 	header []string
 	// titled and uneven are warnings about headers.
@@ -46,16 +42,8 @@ type survey struct {
 
 // mayLackHeader reports whether what was taken for a header may as well be a row.
 func (s *survey) mayLackHeader() bool {
-	hasNumbers := slices.Contains(slices.Collect(maps.Values(s.types)), schema.Number)
+	hasNumbers := slices.ContainsFunc(s.fields.Schema().Fields, func(f schema.Field) bool { return f.Type == schema.Number })
 	return s.header != nil && (!hasNumbers || slices.ContainsFunc(s.header, func(name string) bool { return table.Typed(name).IsNumber() }))
-}
-
-func (s *survey) add(names []string) {
-	for _, name := range names {
-		if _, seen := s.types[name]; !seen {
-			s.names, s.types[name] = append(s.names, name), schema.Any
-		}
-	}
 }
 
 func (s *survey) read(p *part) error {
@@ -82,7 +70,8 @@ func (s *survey) read(p *part) error {
 		} else if row.Err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s:%d: %w", p.path, row.Line, row.Err))
 		} else {
-			s.note(&row.Record)
+			s.good++
+			s.fields.Add(&row.Record)
 			s.noteTime(p, &row.Record)
 		}
 		const reachOfTitles = 50
@@ -147,7 +136,7 @@ func (s *survey) noteHeader(p *part) {
 	if header == nil {
 		return
 	}
-	s.add(header)
+	s.fields.Declare(header)
 	if title := p.reader.Title(); title != "" && s.titled == "" {
 		s.titled = fmt.Sprintf("%s starts with %q, which is taken for a title, and %q for the first column's name; "+
 			"set skip to the number of lines above the header", p.path, record.Shorten(title, 40), header[0])
@@ -156,19 +145,5 @@ func (s *survey) noteHeader(p *part) {
 		s.header = sorted
 	} else if s.uneven == "" && !slices.Equal(sorted, s.header) {
 		s.uneven = fmt.Sprintf("%s has other columns than the files before it; check the spelling in its header", p.path)
-	}
-}
-
-func (s *survey) note(r *record.Record) {
-	s.good++
-	s.add(r.Shape.Names())
-	for i, name := range r.Shape.Names() {
-		switch t := schema.TypeOf(r.Values[i]); {
-		case r.Values[i].IsNull():
-		case !s.typed[name]:
-			s.types[name], s.typed[name] = t, true
-		case s.types[name] != t:
-			s.types[name] = schema.Any
-		}
 	}
 }

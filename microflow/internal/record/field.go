@@ -85,3 +85,23 @@ func (s *Setter) Set(r *Record, v Value) {
 		r.Values[p.index] = v
 	}
 }
+
+// NewSetters returns a Setter for each name.
+func NewSetters(names []string) []*Setter {
+	setters := make([]*Setter, len(names))
+	for i, name := range names {
+		setters[i] = NewSetter(name)
+	}
+	return setters
+}
+
+// SettersByName makes each Setter when it is first needed.
+type SettersByName map[string]*Setter
+
+// Set changes r, which the caller must own.
+func (s SettersByName) Set(r *Record, name string, v Value) {
+	if s[name] == nil {
+		s[name] = NewSetter(name)
+	}
+	s[name].Set(r, v)
+}

@@ -84,7 +84,7 @@ func fromNative(x any, depth int) (Value, error) {
 		return Bool(r.Bool()), nil
 	case r.Kind() == reflect.String:
 		return Text(r.String()), nil
-	case depth >= MaxDepth:
+	case depth >= maxDepth:
 		return Value{}, errTooDeep
 	case r.Kind() == reflect.Slice || r.Kind() == reflect.Array:
 		return fromList(r, depth+1)

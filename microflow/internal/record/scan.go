@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-// MaxDepth is how deeply lists and objects may nest inside one field.
-const MaxDepth = 64
+// maxDepth is how deeply lists and objects may nest inside one field.
+const maxDepth = 64
 
-var errTooDeep = fmt.Errorf("a value nests more than %d levels deep; flatten it", MaxDepth)
+var errTooDeep = fmt.Errorf("a value nests more than %d levels deep; flatten it", maxDepth)
 
 // words are JSON's, and those that Python and JavaScript write for numbers that are not finite.
 var words = []struct {
@@ -81,7 +81,7 @@ func scanNested(s string, start int) (Value, int, error) {
 			quoted = !quoted
 		case quoted:
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
+			if depth++; depth > maxDepth {
 				return Value{}, 0, errTooDeep
 			}
 		case c == '}' || c == ']':

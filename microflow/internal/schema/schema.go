@@ -43,8 +43,8 @@ func TypeOf(v record.Value) Type {
 type Field struct {
 	Name string
 	Type Type
-	// Members is set if it is known to hold an object of that schema, or null.
-	Members *Schema
+	// members is set if it is known to hold an object of that schema, or null.
+	members *Schema
 }
 
 // Schema is immutable. The zero Schema knows nothing, and so objects to nothing.
@@ -81,14 +81,14 @@ func (s Schema) Type(name string) (Type, bool) {
 // HasMembers reports whether the members of a field are known.
 func (s Schema) HasMembers(name string) bool {
 	i := s.index(name)
-	return i >= 0 && s.Fields[i].Members != nil
+	return i >= 0 && s.Fields[i].members != nil
 }
 
 // object returns, for a name such as left.x, what is known of the members of left, and x.
 func (s Schema) object(name string) (*Schema, string) {
 	if outer, rest, inside := strings.Cut(name, "."); inside {
 		if i := s.index(outer); i >= 0 {
-			return s.Fields[i].Members, rest
+			return s.Fields[i].members, rest
 		}
 	}
 	return nil, ""
@@ -112,7 +112,7 @@ func (s Schema) With(name string, t Type) Schema { return s.with(Field{Name: nam
 
 // WithObject is With for a field that holds an object.
 func (s Schema) WithObject(name string, members Schema) Schema {
-	return s.with(Field{Name: name, Members: &members})
+	return s.with(Field{Name: name, members: &members})
 }
 
 func (s Schema) with(field Field) Schema {
@@ -204,6 +204,15 @@ func (s Schema) FieldList(n *settings.Node) []string {
 	var names []string
 	for _, item := range n.Names() {
 		names = append(names, s.Field(item))
+	}
+	return names
+}
+
+// NumberFieldList is NumberField for a list.
+func (s Schema) NumberFieldList(n *settings.Node) []string {
+	var names []string
+	for _, item := range n.Names() {
+		names = append(names, s.NumberField(item))
 	}
 	return names
 }

@@ -21,7 +21,7 @@ func Check(n *settings.Node, in schema.Schema, into string) (t *Task, request, o
 	}
 	t.checkWorkers(n)
 	if state := n.Get("state"); state.Exists() {
-		t.Stateful, t.Initial = true, literal(state)
+		t.Stateful, t.initial = true, literal(state)
 	}
 	if request = in; t.id != "" {
 		request = request.With(t.id, schema.Text)

@@ -19,16 +19,9 @@ var ErrTimeout = errors.New("no answer in time")
 type exchange struct {
 	*Task
 	worker  Worker
-	setters map[string]*record.Setter
+	setters record.SettersByName
 	decoder record.Decoder
 	body    []byte
-}
-
-func (x *exchange) set(r *record.Record, name string, v record.Value) {
-	if x.setters[name] == nil {
-		x.setters[name] = record.NewSetter(name)
-	}
-	x.setters[name].Set(r, v)
 }
 
 // call makes one attempt.
@@ -36,10 +29,10 @@ func (x *exchange) call(ctx context.Context, job *Job, in *record.Record, state 
 	var request record.Record
 	request.CopyFields(in)
 	for _, c := range x.constants {
-		x.set(&request, c.name, c.value)
+		x.setters.Set(&request, c.name, c.value)
 	}
 	if x.id != "" {
-		x.set(&request, x.id, record.Text(id))
+		x.setters.Set(&request, x.id, record.Text(id))
 	}
 	bench, err := x.layOut(job, &request)
 	defer bench.clear()
@@ -75,7 +68,7 @@ func (x *exchange) encode(request *record.Record, state record.Value) {
 		x.body = request.AppendJSON(x.body[:0])
 		return
 	} else if state.IsNull() {
-		state = x.Initial
+		state = x.initial
 	}
 	x.body = request.AppendJSON(append(x.body[:0], `{"record":`...))
 	x.body = append(state.AppendJSON(append(x.body, `,"state":`...)), '}')
@@ -122,12 +115,12 @@ func (x *exchange) results(in *record.Record, answer record.Value, bench *bench)
 		r := &all[i]
 		if x.into != "" {
 			r.CopyFields(in)
-			x.set(r, x.into, item)
+			x.setters.Set(r, x.into, item)
 		} else if err := x.decode(in, item, r); err != nil {
 			return nil, err
 		}
 		for _, made := range bench.made {
-			x.set(r, made.field, made.reference)
+			x.setters.Set(r, made.field, made.reference)
 		}
 		const mostBytes = 4 * record.MaxBytes // keep repeats its fields in each
 		if err := r.CheckSize(); err != nil {
@@ -148,7 +141,7 @@ func (x *exchange) decode(in *record.Record, item record.Value, r *record.Record
 	}
 	for _, name := range x.keep {
 		if v, has := (&record.Field{Name: name}).Lookup(in); has && r.Shape.Index(name) < 0 {
-			x.set(r, name, v)
+			x.setters.Set(r, name, v)
 		}
 	}
 	return nil

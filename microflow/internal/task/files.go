@@ -90,7 +90,7 @@ func (x *exchange) layOut(job *Job, request *record.Record) (b *bench, err error
 		} else if v, err = b.take(job, name, v); err != nil {
 			return b, err
 		}
-		x.set(request, name, v)
+		x.setters.Set(request, name, v)
 	}
 	for i, made := range x.Makes {
 		path := filepath.Join(b.dir, "out"+strconv.Itoa(i), made.Name)
@@ -98,7 +98,7 @@ func (x *exchange) layOut(job *Job, request *record.Record) (b *bench, err error
 			return b, err
 		}
 		b.made = append(b.made, madeFile{field: made.Field, path: path})
-		x.set(request, made.Field, record.Text(path))
+		x.setters.Set(request, made.Field, record.Text(path))
 	}
 	return b, nil
 }

@@ -25,7 +25,7 @@ type seat struct {
 
 func newSeat(p *Pool) *seat {
 	s := &seat{
-		exchange: exchange{Task: p.task, worker: p.caller.NewWorker(), setters: map[string]*record.Setter{}},
+		exchange: exchange{Task: p.task, worker: p.caller.NewWorker(), setters: record.SettersByName{}},
 		pool:     p, wake: make(chan struct{}, 1), edition: p.edition, fallbacks: map[*policy.Fallback]func(*record.Record) (record.Record, error){},
 	}
 	if s.until != nil {

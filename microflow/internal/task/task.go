@@ -15,9 +15,9 @@ type Task struct {
 	// Least and Most bound the workers. One above the Least stops once it has been Idle that long.
 	Least, Most   int
 	Idle, Timeout time.Duration
-	// Stateful says that each key has a state, which starts as Initial.
+	// Stateful says that each key has a state, which starts as initial.
 	Stateful bool
-	Initial  record.Value
+	initial  record.Value
 	// Makes has the files that a call writes, and Takes the fields with references to those that it reads.
 	Makes []Made
 	Takes []string
