@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -37,8 +34,7 @@ const dirPrefix = "microflow-state-"
 
 func (d *Disk) open() (*pebble.DB, error) {
 	d.once.Do(func() {
-		removeAbandoned(d.parent)
-		if d.dir, d.err = os.MkdirTemp(d.parent, dirPrefix); d.err != nil {
+		if d.dir, d.err = pebbledb.TempDir(d.parent, dirPrefix); d.err != nil {
 			return
 		}
 		options := &pebble.Options{
@@ -57,24 +53,6 @@ func diskError(err error) error {
 		return nil
 	}
 	return fmt.Errorf("cannot keep state on disk: %w; free some space, or give a data directory that has it", err)
-}
-
-// removeAbandoned removes what killed processes left, which no one has locked.
-func removeAbandoned(parent string) {
-	const opening = 5 * time.Second // a younger one may be about to take its lock
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), dirPrefix) {
-			continue
-		}
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < opening {
-			continue
-		}
-		dir := filepath.Join(parent, entry.Name())
-		if lock, err := pebble.LockDirectory(dir, vfs.Default); err == nil {
-			_, _ = lock.Close(), os.RemoveAll(dir) // or else the next process tries
-		}
-	}
 }
 
 // Close removes the directory. Its Stores and their Snapshots must be closed first.

@@ -13,7 +13,7 @@ import (
 var thresholdSpec = operator.Spec{
 	Name: "threshold",
 	Doc: "Raises and clears an alarm for each key. At each change it passes on the latest record, and adds `alarm` (`high`, `low`, or `normal` once it clears) " +
-		"and `since`, the time when the number first crossed. The output `all` has every record, with the `alarm` in force.\n\n" +
+		"and `since`, the event time of the record that first crossed, which after a [`window`](#window) is 1 ns before its end. The output `all` has every record, with the `alarm` in force.\n\n" +
 		"A number counts as it was until the next one, so with `for` the alarm comes on time even if the sensor says nothing more. " +
 		"A null is no reading. Records are taken in the order they arrive.",
 	Settings: []operator.Setting{

@@ -94,10 +94,8 @@ func (s series) lastNumbered() int64 {
 
 type counter struct {
 	series
-	place struct {
-		Rows int64 `json:"rows"`
-	}
-	row record.Record
+	place rowsPlace
+	row   record.Record
 }
 
 func (c *counter) Read(b *operator.Reading) error {

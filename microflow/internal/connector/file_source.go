@@ -149,8 +149,6 @@ func (s *fileSource) resume(ctx context.Context, p *part, place filePlace) error
 	return err
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // take counts the part's head as passed on.
 func (s *fileSource) take(p *part) {
 	if s.kept {
@@ -177,7 +175,7 @@ func (s *fileSource) Read(b *operator.Reading) error {
 	err := s.fill(&b.Batch)
 	for _, p := range s.moved {
 		if p.moved = false; p.stalls && p.reader != nil {
-			p.taken.Live = &liveHistory{p.reader.Opening(), p.parser.History, p.watermark.Past}
+			p.taken.Live = &liveHistory{p.reader.Opening(), p.remember()}
 		}
 		b.Places = append(b.Places, operator.Place{Part: p.name, Value: p.taken})
 	}

@@ -51,11 +51,6 @@ func recallKeys(env *operator.Environment) (*keyRing, error) {
 	return ring, nil
 }
 
-func (r *keyRing) find(wanted seenKey) (seenKey, bool) {
-	seen, known := r.keys[wanted.Key]
-	return seen, known
-}
-
 func (r *keyRing) add(seen seenKey) operator.Place {
 	seen.Number, r.next = r.next, r.next+1
 	slot := seen.Number % maxKeys

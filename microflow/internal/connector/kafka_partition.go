@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/microflow/microflow/microflow/internal/eventtime"
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -41,12 +40,11 @@ type partitionPlace struct {
 	Offset int64 `json:"offset"`
 	// Active says that messages have come while it was read, so that a restart does not take it for idle.
 	Active bool `json:"active,omitempty"`
-	eventtime.History
-	eventtime.Past
+	timingPlace
 }
 
 func (p *partition) here() partitionPlace {
-	return partitionPlace{p.next, !p.heard.IsZero(), p.parser.History, p.watermark.Past}
+	return partitionPlace{p.next, !p.heard.IsZero(), p.remember()}
 }
 
 // place leaves out the head.

@@ -94,7 +94,8 @@ func (s *kafkaSource) addPartitions(ctx context.Context) error {
 		if _, err := s.env.Place(strconv.Itoa(int(number)), &place); err != nil {
 			return err
 		}
-		if p.next, p.parser.History, p.watermark.Past = place.Offset, place.History, place.Past; p.next < start {
+		p.recall(place.timingPlace)
+		if p.next = place.Offset; p.next < start {
 			return s.errMissing(p)
 		}
 		if place.Active {

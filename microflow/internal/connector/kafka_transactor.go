@@ -190,10 +190,8 @@ func (t *transactor) insistOnCount(ctx context.Context, place sentPlace) error {
 		default:
 			known = time.Now()
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -52,18 +52,12 @@ type inbox struct {
 	root   record.Root
 }
 
-// inboxPlace is what an inbox remembers.
-type inboxPlace struct {
-	eventtime.History
-	eventtime.Past
-}
-
 // openInbox reports whether an earlier run has left a place. Limit bounds a message once it is unpacked.
 func (in *messageInput) openInbox(env *operator.Environment, limit int) (_ *inbox, resumes bool, err error) {
 	box := &inbox{in.vertex, in.start(), table.NewMessages(in.table, limit), nextRoot(env.After)}
-	place := inboxPlace{box.parser.History, box.watermark.Past}
+	place := box.remember()
 	resumes, err = env.Place("", &place)
-	box.parser.History, box.watermark.Past = place.History, place.Past
+	box.recall(place)
 	return box, resumes, err
 }
 
@@ -125,7 +119,7 @@ func (box *inbox) put(b *operator.Reading, r *record.Record, failed bool) {
 }
 
 func (box *inbox) place() operator.Place {
-	return operator.Place{Value: inboxPlace{box.parser.History, box.watermark.Past}}
+	return operator.Place{Value: box.remember()}
 }
 
 func formatOf(contentType string) string {

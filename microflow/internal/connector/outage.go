@@ -105,10 +105,5 @@ func (p *patience) endure(ctx context.Context, err error) error {
 		p.notify(fmt.Sprintf("%q waits for %s: %s", p.who, p.whom, p.told))
 	}
 	p.pause = min(max(2*p.pause, first), longest)
-	select {
-	case <-time.After(max(p.pause/2+rand.N(p.pause/2), min(cause.after, longestAsked))):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return sleep(ctx, max(p.pause/2+rand.N(p.pause/2), min(cause.after, longestAsked)))
 }

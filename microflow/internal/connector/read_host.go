@@ -87,10 +87,8 @@ func (h *hostSource) Read(b *operator.Reading) error {
 	}
 	// A rate over a moment would be noise. If the clock is set back, the times stay where they were until it catches up.
 	due := time.Now().Add(h.every / 2).Truncate(h.every).Add(h.every)
-	select {
-	case <-time.After(time.Until(due)):
-	case <-h.ctx.Done():
-		return h.ctx.Err()
+	if err := sleep(h.ctx, time.Until(due)); err != nil {
+		return err
 	}
 	h.root.At = max(h.root.At, due.UnixNano())
 	b.Add(&record.Record{Shape: hostShape, Values: h.measure(), Time: h.root.At, Position: record.Position{Root: h.root}}, false)

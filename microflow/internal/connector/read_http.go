@@ -76,7 +76,7 @@ func (in *httpInput) open(ctx context.Context, env operator.Environment) (operat
 		return nil, err
 	}
 	s := &httpSource{ctx: ctx, door: newDoor(ctx, strings.TrimSpace(values["token"]))}
-	if s.keys, err = recallKeys(&env); err != nil {
+	if s.ring, err = recallKeys(&env); err != nil {
 		return nil, err
 	}
 	if s.box, _, err = in.openInbox(&env, maxBodyBytes); err != nil {
@@ -100,10 +100,8 @@ func listen(ctx context.Context, address string, env *operator.Environment) (net
 		} else if !errors.Is(err, syscall.EADDRINUSE) || !env.Kept || time.Now().After(giveUp) {
 			return nil, fmt.Errorf("cannot listen: %w; choose another address", unreachable(err).error)
 		}
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := sleep(ctx, 5*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -112,7 +110,7 @@ type httpSource struct {
 	ctx  context.Context
 	door *door
 	box  *inbox
-	keys *keyRing
+	ring *keyRing
 }
 
 func (s *httpSource) Read(b *operator.Reading) error {
@@ -146,14 +144,14 @@ func (s *httpSource) take(b *operator.Reading, r *request) *request {
 		return r
 	}
 	seen := newSeenKey(r.key, r.body)
-	if earlier, known := s.keys.find(seen); known && r.key != "" {
+	if earlier, known := s.ring.keys[seen.Key]; known && r.key != "" {
 		r.outcome, r.repeated, r.conflicts = outcome{Accepted: earlier.Accepted, Failed: earlier.Failed}, true, earlier.Body != seen.Body
 		return r
 	}
 	// A request that gave nothing may be corrected and sent again under its key.
 	if r.outcome = s.box.add(b, "request", r.body, r.contentType, nil); r.key != "" && r.Accepted > 0 {
 		seen.Accepted, seen.Failed = r.Accepted, r.Failed
-		b.Places = append(b.Places, s.keys.add(seen))
+		b.Places = append(b.Places, s.ring.add(seen))
 	}
 	return r
 }

@@ -42,7 +42,8 @@ type topicFilter struct {
 	levels, names []string
 }
 
-var placeholder = regexp.MustCompile(`\{([^{}/]+)\}`)
+// namedLevel is a + whose level goes into a field.
+var namedLevel = regexp.MustCompile(`\{([^{}/]+)\}`)
 
 func buildReadMQTT(s *operator.Setup) operator.Definition {
 	n := s.Settings
@@ -58,13 +59,13 @@ func buildReadMQTT(s *operator.Setup) operator.Definition {
 		topics.Failf("topic lists nothing; name at least one")
 	}
 	for _, item := range topics.Names() {
-		f := topicFilter{text: placeholder.ReplaceAllString(item.Text, "+")}
+		f := topicFilter{text: namedLevel.ReplaceAllString(item.Text, "+")}
 		if err := mqtt.CheckFilter(f.text); err != nil {
 			item.Failf("topic: %v", err)
 		}
 		for _, level := range mqtt.Levels(item.Text) {
 			name := ""
-			if match := placeholder.FindStringSubmatch(level); match != nil {
+			if match := namedLevel.FindStringSubmatch(level); match != nil {
 				name = match[1]
 			}
 			f.names = append(f.names, name)

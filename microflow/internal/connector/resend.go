@@ -94,16 +94,14 @@ func buildResend(s *operator.Setup) operator.Definition {
 
 type resender struct {
 	records []record.Record
-	place   struct {
-		Rows int `json:"rows"`
-	}
+	place   rowsPlace
 }
 
 func (r *resender) Read(b *operator.Reading) error {
-	for ; !b.Full() && r.place.Rows < len(r.records); r.place.Rows++ {
+	for ; !b.Full() && r.place.Rows < int64(len(r.records)); r.place.Rows++ {
 		b.Add(&r.records[r.place.Rows], false)
 	}
-	if b.Places = append(b.Places, operator.Place{Value: r.place}); r.place.Rows >= len(r.records) {
+	if b.Places = append(b.Places, operator.Place{Value: r.place}); r.place.Rows >= int64(len(r.records)) {
 		return io.EOF
 	}
 	return nil

@@ -71,6 +71,18 @@ func (t timing) start() timing {
 	return t
 }
 
+// timingPlace is what a timing remembers of its stream. It is part of a source's place.
+type timingPlace struct {
+	eventtime.History
+	eventtime.Past
+}
+
+func (t *timing) remember() timingPlace { return timingPlace{t.parser.History, t.watermark.Past} }
+
+func (t *timing) recall(place timingPlace) {
+	t.parser.History, t.watermark.Past = place.History, place.Past
+}
+
 func (t *timing) timeName() string {
 	var names []string
 	for _, field := range t.time {

@@ -12,6 +12,7 @@ import (
 	"github.com/microflow/microflow/microflow/internal/mqtt"
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/record"
+	"github.com/microflow/microflow/microflow/internal/task"
 )
 
 var writeMQTTSettings = slices.Concat([]operator.Setting{
@@ -36,17 +37,17 @@ func buildWriteMQTT(s *operator.Setup) operator.Definition {
 	n := s.Settings
 	access, topic := checkMQTTAccess(s, writeMQTTSettings), n.Require("topic", "plant/alarms")
 	text, ok := topic.Value()
-	template := publisher{vertex: s.Vertex, around: placeholder.Split(text, -1), acknowledged: n.Get("qos").Int(1, 0, 1) == 1, retain: n.Get("retain").Bool(false)}
-	if plain := placeholder.ReplaceAllString(text, "x"); strings.ContainsAny(plain, "+#{}") {
+	parts := task.ParseTemplate(text)
+	template := publisher{vertex: s.Vertex, around: parts.Around, acknowledged: n.Get("qos").Int(1, 0, 1) == 1, retain: n.Get("retain").Bool(false)}
+	if plain := strings.Join(parts.Around, "x"); strings.ContainsAny(plain, "+#{}") || strings.Contains(strings.Join(parts.Fields, ""), "/") {
 		topic.Failf("a topic to publish on has no wildcard, and braces only around a field's name, as in plant/{pump}/alarm")
 	} else if err := mqtt.CheckTopic(plain); ok && err != nil {
 		topic.Failf("topic: %v", err)
 	}
-	for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
-		if _, found := s.Input.Type(match[1]); !found {
-			topic.Failf("topic: %s", s.Input.Unheard(match[1]))
+	for _, name := range parts.Fields {
+		if _, found := s.Input.Type(name); !found {
+			topic.Failf("topic: %s", s.Input.Unheard(name))
 		}
-		template.inTopic = append(template.inTopic, record.Field{Name: match[1]})
 	}
 	template.payload.Name = s.Input.Field(n.Get("field"))
 	return operator.Definition{
@@ -56,7 +57,7 @@ func buildWriteMQTT(s *operator.Setup) operator.Definition {
 			if p.dialer, err = access.mqttDialer(); err != nil {
 				return nil, err
 			}
-			p.inTopic, p.refuse, p.dialer.ClientID = slices.Clone(p.inTopic), env.Refuse, cmp.Or(p.dialer.ClientID, passingID())
+			p.inTopic, p.refuse, p.dialer.ClientID = record.Fields(parts.Fields), env.Refuse, cmp.Or(p.dialer.ClientID, passingID())
 			return openNumberedSink(ctx, env, &p, s.Vertex, "its MQTT broker", 2000)
 		},
 	}

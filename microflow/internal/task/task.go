@@ -15,15 +15,16 @@ type Task struct {
 	// Least and Most bound the workers. One above the Least stops once it has been Idle that long.
 	Least, Most   int
 	Idle, Timeout time.Duration
-	// Stateful says that each key has a state, which starts as initial.
+	// Stateful says that each key has a state.
 	Stateful bool
-	initial  record.Value
 	// Makes has the files that a call writes, and Takes the fields with references to those that it reads.
 	Makes []Made
 	Takes []string
 	// Open makes ready what the workers share.
 	Open func(Environment) (Caller, error)
 
+	// initial is what a key's state starts as.
+	initial   record.Value
 	constants []constant
 	id, into  string
 	keep      []string

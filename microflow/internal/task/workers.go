@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -212,11 +211,5 @@ func (p *Pool) noteRetry(news string) {
 	}
 	if p.mu.Unlock(); due {
 		p.log.say(news)
-	}
-}
-
-func removeAll(dirs []string) {
-	for _, dir := range dirs {
-		_ = os.RemoveAll(dir) // or else it goes with the pool's
 	}
 }

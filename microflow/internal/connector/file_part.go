@@ -56,8 +56,7 @@ type filePlace struct {
 
 type liveHistory struct {
 	Opening string `json:"opening"`
-	eventtime.History
-	eventtime.Past
+	timingPlace
 }
 
 func (p *part) open() error {
@@ -74,7 +73,7 @@ func (p *part) open() error {
 	options.Unnamed = p.earlierHeader
 	if options.Live = p.stalls; p.taken.Live != nil {
 		options.Opening, options.Lines = p.taken.Live.Opening, p.taken.Line
-		p.parser.History, p.watermark.Past = p.taken.Live.History, p.taken.Live.Past
+		p.recall(p.taken.Live.timingPlace)
 	}
 	var err error
 	if p.reader, err = table.Open(text, p.name, options); err != nil {

@@ -68,10 +68,7 @@ func (s *follower) Read(b *operator.Reading) (err error) {
 		if err != nil || len(b.Places) > 0 {
 			return err
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-s.ctx.Done():
-		}
+		_ = sleep(s.ctx, pollEvery) // the loop meets the error
 	}
 	return s.ctx.Err()
 }

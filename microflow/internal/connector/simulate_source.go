@@ -10,7 +10,6 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/portable"
-
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
@@ -47,10 +46,8 @@ func sensorSeed(seed int64, name string) uint64 {
 
 type simulator struct {
 	simulation
-	place struct {
-		Rows int64 `json:"rows"`
-	}
-	row record.Record
+	place rowsPlace
+	row   record.Record
 }
 
 func (s *simulator) Read(b *operator.Reading) error {
