@@ -60,13 +60,7 @@ func gist(err error) string { return err.Error()[strings.LastIndex(err.Error(), 
 func (n *node) dial(ctx context.Context, url string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: n.TLS, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, network, address) // pings do that
-		if err != nil {
-			return nil, err
-		}
-		return n.link.Counting(conn), nil
-	}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: n.TLS, DialContext: n.link.Dial}
 	defer transport.CloseIdleConnections()
 	conn, response, err := websocket.Dial(ctx, strings.TrimSuffix(url, "/")+protocol.Path, &websocket.DialOptions{
 		HTTPClient: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},

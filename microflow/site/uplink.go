@@ -12,8 +12,8 @@ import (
 	"github.com/microflow/microflow/microflow/internal/replicator"
 )
 
-// Link is the line from a node to the hub, which all its flows share. Its method Counting wraps
-// a connection whose bytes are to count, and Totals returns those sent and received so far.
+// Link is the line from a node to the hub, which all its flows share. Its method Dial makes
+// a connection whose bytes count, and Totals returns those sent and received so far.
 type Link = replicator.Link
 
 // NewLink returns a link that carries at most so many bytes a second each way, or with 0, as many as it can.
@@ -62,7 +62,7 @@ func (u *Uplink) Move(ctx context.Context, t Traffic, move Move, progress func(s
 }
 
 func (u *Uplink) with(ctx context.Context, t Traffic, work func(*replicator.Replicator) error) error {
-	hub, err := u.Hub.connect(ctx, t.Notify, u.Link.Counting)
+	hub, err := u.Hub.connect(ctx, t.Notify, u.Link.Dial)
 	if err != nil {
 		return err
 	}

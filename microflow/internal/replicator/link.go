@@ -19,8 +19,14 @@ func NewLink(limit int64) *Link {
 	return l
 }
 
-// Counting returns a connection whose bytes count against the limit.
-func (l *Link) Counting(conn net.Conn) net.Conn { return &countedConn{conn, l} }
+// Dial makes a connection whose bytes count against the limit.
+func (l *Link) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{KeepAlive: time.Minute}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &countedConn{conn, l}, nil
+}
 
 type countedConn struct {
 	net.Conn

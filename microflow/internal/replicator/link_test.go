@@ -54,7 +54,7 @@ func TestALinkKeepsToItsLimitHoweverLongItWasIdle(t *testing.T) {
 func TestEachDirectionIsCountedAndLimitedAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		link := NewLink(1000)
-		conn := link.Counting(wire{})
+		conn := &countedConn{wire{}, link}
 		_, writeErr := conn.Write(make([]byte, 2100))
 		_, readErr := conn.Read(make([]byte, 50))
 		must(t, errors.Join(writeErr, readErr))

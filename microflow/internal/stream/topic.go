@@ -76,10 +76,10 @@ func (t Topic) Held(ctx context.Context) (Progress, error) {
 		return held, t.fail(err)
 	}
 	defer cursor.Close()
-	entries, err := nextSoon(ctx, cursor)
+	entries, err := nextWithin(ctx, cursor, 30*time.Second)
 	if errors.Is(err, context.DeadlineExceeded) { // the log may have been lost since, which Bounds waits out
 		if _, _, err = t.Log.Bounds(ctx, t.Name); err == nil {
-			entries, err = nextSoon(ctx, cursor)
+			entries, err = nextWithin(ctx, cursor, 2*time.Minute) // the largest entry, over the slowest uplink
 		}
 	}
 	if errors.Is(err, log.ErrMissing) { // trimmed since
@@ -100,9 +100,9 @@ func (t Topic) Held(ctx context.Context) (Progress, error) {
 	return held, nil
 }
 
-// nextSoon gives up in the end, since no entry will come if the last offset is a transaction's marker.
-func nextSoon(ctx context.Context, cursor log.Cursor) ([]log.Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+// nextWithin gives up in the end, since no entry will come if the last offset is a transaction's marker.
+func nextWithin(ctx context.Context, cursor log.Cursor, patience time.Duration) ([]log.Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return cursor.Next(ctx)
 }

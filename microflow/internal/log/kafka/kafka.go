@@ -32,9 +32,12 @@ type Config struct {
 	Mechanism, User, Password string
 	// Notify is told when a broker cannot be reached. It may be nil.
 	Notify func(string)
-	// Uplink, if set, makes the clients spare bytes and not time. It wraps each connection, below TLS.
-	Uplink func(net.Conn) net.Conn
+	// Uplink, if set, makes the clients spare bytes and not time. It makes each connection, below TLS.
+	Uplink Dialer
 }
+
+// Dialer is as net.Dialer's DialContext.
+type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Log implements log.Log.
 type Log struct {
@@ -70,7 +73,7 @@ func (c Config) Connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, e
 
 func (c Config) connect(ctx context.Context, watch *watch, own []kgo.Opt) (client *kgo.Client, shared []kgo.Opt, err error) {
 	shared = []kgo.Opt{
-		kgo.ClientID("microflow"), kgo.WithHooks(watch), kgo.DisableClientMetrics(),
+		kgo.ClientID("microflow"), kgo.WithHooks(watch), kgo.DisableClientMetrics(), kgo.RetryBackoffFn(backoff),
 		kgo.AlwaysRetryEOF(),                      // a proxy hangs up while its broker is down; wrong settings fail the ping
 		kgo.MetadataMinAge(10 * time.Millisecond), // the default holds up the first use of a new topic for 5 s
 	}
@@ -78,7 +81,7 @@ func (c Config) connect(ctx context.Context, watch *watch, own []kgo.Opt) (clien
 		// A client writes to its list of codecs, so that cannot be shared.
 		shared, own = append(shared, c.uplinkOptions()...), append(own, kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	} else {
-		shared = append(shared, kgo.DialTLSConfig(c.TLS), kgo.RetryBackoffFn(backoff))
+		shared = append(shared, kgo.DialTLSConfig(c.TLS))
 	}
 	if c.Mechanism != "" {
 		mechanism, err := c.sasl()
@@ -99,8 +102,10 @@ func (c Config) connect(ctx context.Context, watch *watch, own []kgo.Opt) (clien
 }
 
 // backoff starts far below the client's 250 ms, since a broker is ready for a new topic or a new leader within a few.
+// It then grows by steps, since a recovery may wait for several clients in turn, and doubling would make each as long as the outage.
 func backoff(failures int) time.Duration {
-	pause := 5 * time.Millisecond << min(max(failures, 0), 10)
+	failures = max(failures, 1)
+	pause := min(5*time.Millisecond<<min(failures, 10), time.Duration(failures)*50*time.Millisecond)
 	return pause/2 + rand.N(pause/2)
 }
 
