@@ -20,7 +20,7 @@ var ErrStuck = errors.New("the flow is stuck")
 
 // await returns once nothing is amiss. Meanwhile no process may end by itself, and no output may go wrong.
 func (s *sites) await(amiss func() string) {
-	for began, told := time.Now(), time.Now(); ; s.b.Pause(100 * time.Millisecond) {
+	for began, told := time.Now(), time.Now(); ; s.b.Pause(200 * time.Millisecond) {
 		s.checkAlive()
 		switch what := amiss(); {
 		case what == "":

@@ -45,7 +45,7 @@ type load struct {
 
 // run keeps to the rate, and so catches up after an outage.
 func (l *load) run(b *rig.Bench, rate int) {
-	const every, most = 100 * time.Millisecond, 2000
+	const every, most = 250 * time.Millisecond, 2000
 	for began := time.Now(); !l.stopping.Load(); b.Pause(every) {
 		from := l.taken.Load()
 		if to := min(from+most, int64(time.Since(began).Seconds()*float64(rate))); to > from {

@@ -13,7 +13,8 @@ type Trio struct {
 	ports [3]string
 }
 
-// A broker's own topics get three replicas, as in production. The cleaner's default buffer would be half the heap.
+// A broker's own topics get three replicas, as in production. The cleaner's default buffer would be half the heap,
+// and the default threads cost more in switching than they do work.
 const trioProperties = `node.id=%d
 controller.quorum.voters=%s
 listeners=BROKER://127.0.0.1:%s,CONTROLLER://127.0.0.1:%s
@@ -24,6 +25,9 @@ offsets.topic.replication.factor=3
 transaction.state.log.replication.factor=3
 transaction.state.log.min.isr=2
 log.cleaner.dedupe.buffer.size=8388608
+num.network.threads=1
+num.io.threads=2
+background.threads=2
 `
 
 // Trio starts one, with each broker's data in a directory that is given.
@@ -59,6 +63,6 @@ func (t *Trio) Restart(broker int) { t.b.Check(t.script("restart", t.ports[broke
 // script is not interrupted, since that could leave a broker that no one knows of.
 func (t *Trio) script(args ...string) error {
 	return t.b.shared.tool(context.Background(), append([]string{
-		"env", "KAFKA_CLUSTER_ID=microflowTrioOfBrokerA", "KAFKA_OPTS=-Xmx320m -XX:+UseSerialGC -XX:TieredStopAtLevel=1", t.b.Repository("scripts/kafka"),
+		"env", "KAFKA_CLUSTER_ID=microflowTrioOfBrokerA", "KAFKA_OPTS=-Xms320m -Xmx320m -XX:+UseSerialGC -XX:TieredStopAtLevel=1", t.b.Repository("scripts/kafka"),
 	}, args...)...)
 }
