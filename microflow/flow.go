@@ -34,7 +34,7 @@ func LoadWithFiles(path, files string, operators ...Operator) (*Flow, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := flow.LoadWithBase(path, files, specs)
+	model, err := flow.Load(path, files, specs)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (f *Flow) Vertices() []Vertex {
 	return vertices
 }
 
-// Subflow is one part of a cut. Its fields are Name and Vertices.
+// Subflow is one part of a cut. Its fields are Name, Vertices and Site, which if empty follows from the vertices.
 type Subflow = flow.Subflow
 
 // Subflows returns the cut that the file gives, or nil.

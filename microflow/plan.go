@@ -47,10 +47,7 @@ type Topic struct {
 
 // Cut divides the flow into the given sub-flows, which must hold every vertex
 // once. With none, the whole flow is one micro-workflow.
-func (f *Flow) Cut(subflows ...Subflow) (*Plan, error) { return f.CutAt(nil, subflows...) }
-
-// CutAt is Cut with the sites of some sub-flows given, by their names. The others follow their vertices.
-func (f *Flow) CutAt(sites map[string]string, subflows ...Subflow) (*Plan, error) {
+func (f *Flow) Cut(subflows ...Subflow) (*Plan, error) {
 	if piece := f.model.Generated; piece != nil {
 		if len(subflows) > 0 {
 			return nil, errors.New("a micro-workflow cannot be cut again; cut the flow that it came from")
@@ -63,7 +60,7 @@ func (f *Flow) CutAt(sites map[string]string, subflows ...Subflow) (*Plan, error
 			subflows[0].Vertices = append(subflows[0].Vertices, v.Name)
 		}
 	}
-	pieces, err := f.model.CutAt(sites, subflows)
+	pieces, err := f.model.Cut(subflows)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,6 @@
 package refactor
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/microflow/microflow/microflow"
@@ -23,7 +20,7 @@ type Knowledge struct {
 // If there is none, the error names the demands that conflict.
 func CutAuto(flow *microflow.Flow, known Knowledge) (*microflow.Plan, *Explanation, error) {
 	if flow.IsMicroflow() {
-		return nil, nil, errors.New("a micro-workflow cannot be cut again; cut the flow that it came from")
+		return nil, nil, errCutAgain
 	}
 	m, err := newModel(flow, known)
 	if err != nil {
@@ -33,17 +30,12 @@ func CutAuto(flow *microflow.Flow, known Knowledge) (*microflow.Plan, *Explanati
 	if err != nil {
 		return nil, nil, err
 	}
-	names, sites := m.namePieces(cut), map[string]string{}
-	var subflows []microflow.Subflow
-	places := map[int]int{}
-	for v, piece := range cut.Piece {
-		if _, known := places[piece]; !known {
-			places[piece], subflows = len(subflows), append(subflows, microflow.Subflow{Name: names[piece]})
-			sites[names[piece]] = m.Sites[cut.Site(v)].Name
-		}
-		subflows[places[piece]].Vertices = append(subflows[places[piece]].Vertices, m.Vertices[v].Name)
+	names := m.namePieces(cut)
+	subflows := group(flow, func(v microflow.Vertex) string { return names[cut.Piece[m.numbers[v.Name]]] })
+	for i, subflow := range subflows {
+		subflows[i].Site = m.Sites[cut.Site(m.numbers[subflow.Vertices[0]])].Name
 	}
-	plan, err := flow.CutAt(sites, subflows...)
+	plan, err := flow.Cut(subflows...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,43 +60,4 @@ func (m *model) namePieces(cut *autocut.Cut) (names []string) {
 		taken[name], names = true, append(names, name)
 	}
 	return names
-}
-
-// addSites puts the hub first. That is cloud, or else the last site with no limits.
-func (m *model) addSites(described []microflow.Site) error {
-	var all []microflow.Site
-	has := func(name string) bool {
-		return slices.ContainsFunc(all, func(s microflow.Site) bool { return s.Name == name })
-	}
-	all = slices.Clone(described)
-	for _, v := range m.vertices {
-		if v.Site != "" && !has(v.Site) && described != nil {
-			return fmt.Errorf("%q is at %s, which the description of the sites lacks; add it there, as %[2]s: {}", v.Name, v.Site)
-		} else if v.Site != "" && !has(v.Site) {
-			all = append(all, microflow.Site{Name: v.Site})
-		}
-	}
-	const most = 64
-	if len(all) > most {
-		return fmt.Errorf("there are %d sites, and the auto cut takes up to %d; cut by site", len(all), most)
-	} else if all == nil {
-		all = []microflow.Site{{}}
-	}
-	hub := -1
-	for i, s := range all {
-		if s == (microflow.Site{Name: s.Name, Speed: s.Speed}) && (hub < 0 || all[hub].Name != "cloud") {
-			hub = i
-		}
-	}
-	if hub < 0 {
-		return errors.New("one site must be the hub that the uplinks lead to, and have no limits; add one, as cloud: {}")
-	}
-	for _, s := range slices.Concat(all[hub:hub+1], all[:hub], all[hub+1:]) {
-		site := autocut.Site{Name: s.Name, CPU: s.CPU, Memory: float64(s.Memory), Bandwidth: s.Bandwidth, Speed: max(s.Speed, 0), Delay: s.Delay}
-		if site.Speed == 0 {
-			site.Speed = 1
-		}
-		m.Sites = append(m.Sites, site)
-	}
-	return nil
 }

@@ -4,10 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // container is one compose service, or one Deployment.
@@ -117,32 +115,4 @@ func portOf(address string) (port int, open bool) {
 	host, number, _ := net.SplitHostPort(address)
 	port, err := strconv.Atoi(number)
 	return port, err == nil && port > 0 && (host == "" || net.ParseIP(host).IsUnspecified())
-}
-
-// review notes what a micro-workflow will miss in a container.
-func (l *layout) review(p piece) {
-	if p.Stdin {
-		l.note("%s reads standard input, which its container will not have", p.Name)
-	}
-	for _, address := range p.Listens {
-		if _, open := portOf(address); !open {
-			l.note("%s listens on %q, for which its container publishes no port; to have one, write 0.0.0.0:PORT", p.Name, address)
-		}
-	}
-	for _, path := range p.Paths {
-		if !filepath.IsLocal(path) && !strings.HasPrefix(path, "/dev/") {
-			l.note("%s uses %q, and its container has only the flow's directory; mount that too, or move it there", p.Name, path)
-		}
-	}
-}
-
-func (l *layout) reviewSize(c container) {
-	const largestConfigMap = 1 << 20
-	size := 0
-	for _, p := range c.Cut {
-		size += len(p.Text)
-	}
-	if size > largestConfigMap {
-		l.note("the files of %s exceed the 1 MiB of a Kubernetes ConfigMap; there, mount them at %s from a volume", c.Name, cutDir)
-	}
 }

@@ -30,6 +30,8 @@ const (
 	Auto Method = "auto"
 )
 
+var errCutAgain = errors.New("a micro-workflow cannot be cut again; cut the flow that it came from")
+
 // Default returns the method that the flow's file asks for, or else the fallback.
 func Default(flow *microflow.Flow, fallback Method) Method {
 	switch {
@@ -57,24 +59,23 @@ func Cut(flow *microflow.Flow, method Method) (*microflow.Plan, error) {
 		}
 		return flow.Cut(flow.Subflows()...)
 	case Site:
-		return cutBy(flow, func(v microflow.Vertex) string { return cmp.Or(v.Site, "anywhere") })
+		return flow.Cut(group(flow, func(v microflow.Vertex) string { return cmp.Or(v.Site, "anywhere") })...)
 	case Each:
-		return cutBy(flow, func(v microflow.Vertex) string { return v.Name })
+		return flow.Cut(group(flow, func(v microflow.Vertex) string { return v.Name })...)
 	case Level:
 		depths := map[string]int{}
-		return cutBy(flow, func(v microflow.Vertex) string {
+		return flow.Cut(group(flow, func(v microflow.Vertex) string {
 			for _, output := range v.From {
 				depths[v.Name] = max(depths[v.Name], depths[vertexOf(output)]+1)
 			}
 			return "level-" + strconv.Itoa(depths[v.Name])
-		})
+		})...)
 	}
 	return nil, fmt.Errorf("there is no cut %q; choose from given, site, level, each, none, auto", method)
 }
 
-// cutBy groups the vertices that are given the same name. It asks in topological order.
-func cutBy(flow *microflow.Flow, name func(microflow.Vertex) string) (*microflow.Plan, error) {
-	var subflows []microflow.Subflow
+// group makes a sub-flow of the vertices that are given the same name. It asks in topological order.
+func group(flow *microflow.Flow, name func(microflow.Vertex) string) (subflows []microflow.Subflow) {
 	places := map[string]int{}
 	for _, v := range flow.Vertices() {
 		name := name(v)
@@ -83,7 +84,7 @@ func cutBy(flow *microflow.Flow, name func(microflow.Vertex) string) (*microflow
 		}
 		subflows[places[name]].Vertices = append(subflows[places[name]].Vertices, v.Name)
 	}
-	return flow.Cut(subflows...)
+	return subflows
 }
 
 // vertexOf returns the vertex of VERTEX or VERTEX.OUTPUT.

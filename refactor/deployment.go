@@ -63,7 +63,7 @@ func (d Deployment) layOut(plan *microflow.Plan, texts []string) (*layout, error
 		if d.Hub != "" || d.Gateways != nil {
 			return nil, fmt.Errorf("%s; cut the flow by site", why)
 		}
-		l.notes = append(l.notes, why+", so the whole flow is deployed in one place; to keep to at, cut it by site")
+		l.note("%s, so the whole flow is deployed in one place; to keep to at, cut it by site", why)
 	}
 	for _, m := range plan.Microflows {
 		if _, known := l.at[m.Site]; !known && m.Site != "" && spanning < 0 {

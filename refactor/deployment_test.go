@@ -217,7 +217,8 @@ func TestEveryManifestFitsTheSchema(t *testing.T) {
 func TestAContainerGetsWhatItsVerticesNeed(t *testing.T) {
 	t.Parallel()
 	flowDir, dir := filepath.Join(t.TempDir(), "a ${b} $c: 'd'"), t.TempDir()
-	must(t, refactor.Write(planOf(t, flowDir, strings.Replace(awkward, "1_0", "f", 1), refactor.Each), dir))
+	_, err := refactor.Deployment{}.Write(planOf(t, flowDir, strings.Replace(awkward, "1_0", "f", 1), refactor.Each), dir)
+	must(t, err)
 	path := filepath.Join(dir, "docker-compose.yes.yml")
 	for i, variable := range variables[:2] {
 		name, _, _ := strings.Cut(variable, "=")

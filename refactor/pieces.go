@@ -2,7 +2,6 @@ package refactor
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -65,7 +64,7 @@ type PieceLoad struct {
 func CutForFinish(flow *microflow.Flow, pieces int, bandwidth float64) (*Schedule, error) {
 	switch bandwidth = cmp.Or(bandwidth, gigabit); {
 	case flow.IsMicroflow():
-		return nil, errors.New("a micro-workflow cannot be cut again; cut the flow that it came from")
+		return nil, errCutAgain
 	case pieces < 1 || pieces > maxPieces:
 		return nil, fmt.Errorf("there cannot be %d pieces; ask for 1 to %d", pieces, maxPieces)
 	case !(bandwidth >= 1e-3) || math.IsInf(bandwidth, 0):

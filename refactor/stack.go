@@ -1,12 +1,8 @@
 package refactor
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // stack is all that runs at one site. Both templates are filled from it, so both run the same commands.
@@ -24,11 +20,6 @@ type stack struct {
 	TLS, Pull     bool
 	// Base is the way to the flow's directory.
 	Base string
-}
-
-type broker struct {
-	Name, Image string
-	Settings    map[string]string
 }
 
 // The places in a packaged image, and those where a deployment mounts more.
@@ -72,45 +63,6 @@ func (l *layout) stacks(base string) []*stack {
 	return stacks
 }
 
-// newBroker configures Apache's image, which drops all its own settings once it is given one.
-func newBroker(s *stack, name string) *broker {
-	id := sha256.Sum256([]byte(s.Name))
-	id[0] &= 0x7f // Kafka's tools take no ID that starts with a hyphen
-	b := &broker{Name: name, Image: "apache/kafka:4.1.2", Settings: map[string]string{
-		"CLUSTER_ID":      base64.RawURLEncoding.EncodeToString(id[:16]),
-		"KAFKA_HEAP_OPTS": "-Xmx512m",
-	}}
-	properties := map[string]string{
-		"node.id": "1", "process.roles": "broker,controller", "auto.create.topics.enable": "false",
-		"controller.quorum.voters": "1@127.0.0.1:9093", "controller.listener.names": "CONTROLLER", "inter.broker.listener.name": "SITE",
-		"listeners": "CONTROLLER://127.0.0.1:9093,SITE://:9092", "advertised.listeners": "SITE://" + name + ":9092",
-		"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,SITE:PLAINTEXT",
-		// Kafka would take a volume's lost+found for a topic.
-		"log.dirs": "/var/lib/kafka/data/log",
-		// With no second broker, only the disk can make a write durable.
-		"log.flush.interval.messages":      "1",
-		"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "1",
-		"transaction.state.log.replication.factor": "1", "transaction.state.log.min.isr": "1", "transaction.state.log.num.partitions": "1",
-	}
-	if s.Serves {
-		protocol := "PLAINTEXT"
-		if s.TLS {
-			protocol = "SSL"
-			maps.Copy(properties, map[string]string{
-				"ssl.client.auth": "required", "ssl.keystore.type": "PEM", "ssl.keystore.location": tlsDir + "/site.pem",
-				"ssl.truststore.type": "PEM", "ssl.truststore.location": tlsDir + "/ca.pem",
-			})
-		}
-		properties["listeners"] += ",UPLINK://:9094"
-		properties["advertised.listeners"] += ",UPLINK://" + hubAddress
-		properties["listener.security.protocol.map"] += ",UPLINK:" + protocol
-	}
-	for property, value := range properties {
-		b.Settings["KAFKA_"+strings.ToUpper(strings.ReplaceAll(property, ".", "_"))] = value
-	}
-	return b
-}
-
 // NeedsVariables reports whether a connector has one with no default.
 func (s *stack) NeedsVariables() bool {
 	return slices.Contains(slices.Collect(maps.Values(s.Variables)), false)
@@ -119,8 +71,4 @@ func (s *stack) NeedsVariables() bool {
 // HasFiles reports whether any container uses data files.
 func (s *stack) HasFiles() bool {
 	return slices.ContainsFunc(s.Containers, func(c container) bool { return c.HasFiles })
-}
-
-func (l *layout) note(format string, args ...any) {
-	l.notes = append(l.notes, fmt.Sprintf(format, args...))
 }

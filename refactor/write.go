@@ -17,12 +17,6 @@ import (
 	"github.com/microflow/microflow/microflow"
 )
 
-// Write is that of the default Deployment.
-func Write(plan *microflow.Plan, dir string) error {
-	_, err := Deployment{}.Write(plan, dir)
-	return err
-}
-
 // Write saves a plan in a directory: NAME.yaml for each micro-workflow, the topics' names in topics.txt,
 // the cut as cut.dot and cut.mmd, and for each site a compose file and Kubernetes manifests.
 // The notes say what will not work in containers as it stands.
@@ -91,12 +85,12 @@ func replace(dir string, files map[string]string, stamp string) error {
 
 // inParallel does n pieces of work on all cores, since a cut may have thousands of files.
 func inParallel(n int, work func(i int) error) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	var all errgroup.Group
+	all.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range n {
-		group.Go(func() error { return work(i) })
+		all.Go(func() error { return work(i) })
 	}
-	return group.Wait()
+	return all.Wait()
 }
 
 // topicList is bare names, for scripts. It has no stamp, and goes by that of cut.dot.

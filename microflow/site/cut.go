@@ -98,7 +98,7 @@ func (l *Log) Host(ctx context.Context, c *Cut, files string, o microflow.Option
 	}
 	var models []*flow.Microflow
 	for _, path := range c.own {
-		loaded, err := flow.LoadWithBase(path, files, specs)
+		loaded, err := flow.Load(path, files, specs)
 		if err != nil {
 			return err
 		} else if loaded.Generated == nil || loaded.Generated.Plan != c.fingerprint {

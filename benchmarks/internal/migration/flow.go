@@ -55,7 +55,8 @@ func withFlow(b *rig.Bench, megabytes int64, use func(*rig.Bench, scenario, move
 	c.fill(b)
 	for _, s := range scenarios {
 		b.Step(func(step *rig.Bench) {
-			step.Check(refactor.Write(c.plan(b, s, rate(b)), step.Dir))
+			_, err := refactor.Deployment{}.Write(c.plan(b, s, rate(b)), step.Dir)
+			step.Check(err)
 			rest, m := startPiece(step, "rest", direct(b), ""), &pieces{b: step, current: startPiece(step, "moved", direct(b), "")}
 			topic := c.name + ".counts"
 			if s.sink {

@@ -33,7 +33,7 @@ func load(t tester, dir string, files map[string]string, added ...operator.Spec)
 	for name, text := range files {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
 	}
-	f, err := flow.Load(filepath.Join(dir, "flow.yaml"), slices.Concat(flow.Operators(), added, []operator.Spec{fakeSpec}))
+	f, err := flow.Load(filepath.Join(dir, "flow.yaml"), "", slices.Concat(flow.Operators(), added, []operator.Spec{fakeSpec}))
 	must(t, err)
 	return f
 }

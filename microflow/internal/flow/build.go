@@ -149,23 +149,6 @@ func (l *loader) inheritKey(v *Vertex) {
 	}
 }
 
-// checkShards runs as one shard a vertex that has nothing to divide.
-func checkShards(v *Vertex) {
-	switch n := v.node.Get("parallel"); {
-	case v.Shards == 1:
-		return
-	case v.Role != operator.RoleProcessor:
-		n.Warnf("%s keeps the order of its records, and so runs as one shard; put parallel on the vertices that compute", v.Operator)
-	case v.ByReading:
-		n.Warnf("this %s needs all the records of a reading, and so runs as one shard; put parallel on the vertices before it", v.Operator)
-	case v.Keyed && len(v.Key) == 0 && v.NewIdentifier == nil:
-		n.Warnf("%q keeps one state for all records, and so runs as one shard; give it a key to divide them by", v.Name)
-	default:
-		return
-	}
-	v.Shards = 1
-}
-
 func checkExpire(v *Vertex, in schema.Schema) {
 	n := v.node.Get("expire")
 	switch v.Expire = n.Duration(0, time.Microsecond); {

@@ -151,7 +151,7 @@ func (c *Confinement) checkSettings(v *Vertex, dir string) (allowed bool) {
 }
 
 func (c *Confinement) checkPath(n *settings.Node, dir, text string) bool {
-	path := (&operator.Setup{Dir: dir}).Path(text)
+	path := pathFrom(dir, text)
 	// The system takes ".." after following a link, and so may end up elsewhere than the spelling does.
 	if slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") {
 		n.Failf("the path %s has .. in it; write it without", path)

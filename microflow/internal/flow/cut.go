@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
@@ -44,10 +43,7 @@ const (
 )
 
 // Cut divides the flow into micro-workflows, in the order of the sub-flows.
-func (f *Flow) Cut(subflows []Subflow) ([]*Microflow, error) { return f.CutAt(nil, subflows) }
-
-// CutAt is Cut with the sites of some sub-flows given, which the pins of their vertices must allow.
-func (f *Flow) CutAt(sites map[string]string, subflows []Subflow) ([]*Microflow, error) {
+func (f *Flow) Cut(subflows []Subflow) ([]*Microflow, error) {
 	var mistake error
 	f.checkCut(subflows, func(string) string { return "name a vertex of the flow" }, func(_, _ string, err error) {
 		mistake = cmp.Or(mistake, err)
@@ -66,14 +62,9 @@ func (f *Flow) CutAt(sites map[string]string, subflows []Subflow) ([]*Microflow,
 	for _, v := range f.Vertices {
 		home[v.Name].Vertices = append(home[v.Name].Vertices, v)
 	}
-	for _, piece := range pieces {
-		site := sites[piece.Name]
-		if piece.Site = cmp.Or(site, siteOf(piece.Vertices)); site == "" {
-			continue
-		} else if err := settings.CheckName("a site", site); err != nil {
+	for i, piece := range pieces {
+		if err := piece.place(subflows[i].Site); err != nil {
 			return nil, err
-		} else if i := slices.IndexFunc(piece.Vertices, func(v *Vertex) bool { return v.At != "" && v.At != site }); i >= 0 {
-			return nil, fmt.Errorf("%q is at %s, so its sub-flow cannot be at %s", piece.Vertices[i].Name, piece.Vertices[i].At, site)
 		}
 	}
 	if err := f.addEdges(home); err != nil {
@@ -90,33 +81,19 @@ func (f *Flow) CutAt(sites map[string]string, subflows []Subflow) ([]*Microflow,
 	return pieces, nil
 }
 
-// checkCut reports what keeps sub-flows from being disjoint and covering the flow.
-func (f *Flow) checkCut(subflows []Subflow, hint func(string) string, report func(subflow, vertex string, err error)) {
-	home, names := map[string]string{}, map[string]bool{}
-	for _, s := range subflows {
-		if err := settings.CheckName("a sub-flow", s.Name); err != nil {
-			report(s.Name, "", err)
-		} else if names[s.Name] {
-			report(s.Name, "", fmt.Errorf("two sub-flows are named %q; rename one", s.Name))
-		} else if len(s.Vertices) == 0 {
-			report(s.Name, "", fmt.Errorf("sub-flow %q has no vertices; list some, or remove it", s.Name))
-		}
-		names[s.Name] = true
-		for _, name := range s.Vertices {
-			if other, placed := home[name]; placed {
-				report(s.Name, name, fmt.Errorf("%q is in both sub-flows %q and %q; keep it in one", name, other, s.Name))
-			} else if f.byName[name] == nil {
-				report(s.Name, name, fmt.Errorf("sub-flow %q lists %q, and there is no such vertex; %s", s.Name, name, hint(name)))
-			} else {
-				home[name] = s.Name
-			}
+// place takes an empty site for that of the vertices.
+func (m *Microflow) place(site string) error {
+	if m.Site = cmp.Or(site, siteOf(m.Vertices)); site == "" {
+		return nil
+	} else if err := settings.CheckName("a site", site); err != nil {
+		return err
+	}
+	for _, v := range m.Vertices {
+		if v.At != "" && v.At != site {
+			return fmt.Errorf("%q is at %s, so its sub-flow cannot be at %s", v.Name, v.At, site)
 		}
 	}
-	for _, v := range f.Vertices {
-		if _, placed := home[v.Name]; !placed {
-			report("", v.Name, fmt.Errorf("%q is in no sub-flow; add it to one under subflows", v.Name))
-		}
-	}
+	return nil
 }
 
 // siteOf returns the site that the vertices agree on. Pins count before inherited sites.
@@ -192,26 +169,4 @@ func (f *Flow) addTopics(home map[string]*Microflow) {
 			}
 		}
 	}
-}
-
-// topicNames names every output, whatever the cut. Kafka refuses names that
-// differ only in "." and "_", so w.late gives way to a vertex w_late.
-func (f *Flow) topicNames() map[Ref]string {
-	names, taken := map[Ref]string{}, map[string]bool{}
-	for _, v := range f.Vertices {
-		names[Ref{Vertex: v.Name}], taken[v.Name] = f.Name+"."+v.Name, true
-	}
-	for _, v := range f.Vertices {
-		for _, output := range v.Outputs {
-			if output.Name == operator.Main {
-				continue
-			}
-			suffix := output.Name
-			for taken[v.Name+"_"+suffix] {
-				suffix += "-out"
-			}
-			names[Ref{v.Name, output.Name}], taken[v.Name+"_"+suffix] = f.Name+"."+v.Name+"."+suffix, true
-		}
-	}
-	return names
 }

@@ -36,7 +36,7 @@ func Draw(microflows []*Microflow) observe.Graph {
 func (v *Vertex) draw(microflow string) observe.GraphVertex {
 	drawn := observe.GraphVertex{
 		Name: v.Name, Operator: v.Operator, Role: "transform", Microflow: microflow,
-		From: []string{}, Outputs: []string{}, Key: append([]string{}, v.Key...), Parallel: v.Shards,
+		From: append([]string{}, v.InputNames()...), Outputs: []string{}, Key: append([]string{}, v.Key...), Parallel: v.Shards,
 	}
 	switch v.Role {
 	case operator.RoleSource:
@@ -44,9 +44,6 @@ func (v *Vertex) draw(microflow string) observe.GraphVertex {
 	case operator.RoleSink:
 		drawn.Role = "sink"
 	default:
-	}
-	for _, ref := range v.From {
-		drawn.From = append(drawn.From, ref.String())
 	}
 	for _, output := range v.Outputs {
 		if output.Name != operator.Main {

@@ -99,10 +99,15 @@ func (r Ref) String() string {
 	return r.Vertex + "." + r.Output
 }
 
-// Subflow is one part of a cut.
-type Subflow struct {
-	Name     string
-	Vertices []string
+// ReadOutputs returns those that some vertex reads.
+func (f *Flow) ReadOutputs() map[Ref]bool {
+	read := map[Ref]bool{}
+	for _, v := range f.Vertices {
+		for _, ref := range v.From {
+			read[ref] = true
+		}
+	}
+	return read
 }
 
 // InputNames returns From as a flow file spells it.

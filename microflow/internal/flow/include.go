@@ -164,8 +164,8 @@ func (x *includer) expand(outer *settings.Node, dir string, errorsRead bool) []*
 	if !ok || x.exhausted {
 		return nil
 	}
-	path = (&operator.Setup{Dir: dir}).Path(filepath.FromSlash(path))
-	root := x.load(given, (&operator.Setup{Dir: x.base}).Path(path))
+	path = pathFrom(dir, filepath.FromSlash(path))
+	root := x.load(given, pathFrom(x.base, path))
 	if root == nil {
 		return nil
 	}

@@ -14,10 +14,8 @@ import (
 
 // Load reads and checks a flow file, or the file of one micro-workflow.
 // If it has mistakes, the error is a settings.Problems that lists them all.
-func Load(path string, specs []operator.Spec) (*Flow, error) { return LoadWithBase(path, "", specs) }
-
-// LoadWithBase is Load with a directory, if it is not empty, in place of a micro-workflow's base.
-func LoadWithBase(path, base string, specs []operator.Spec) (*Flow, error) {
+// The directory base, if it is not empty, stands in place of a micro-workflow's own.
+func Load(path, base string, specs []operator.Spec) (*Flow, error) {
 	doc := settings.Load(path)
 	if isData(path, doc.Root) {
 		return nil, settings.Problems{{File: path, Message: "this is data and not a flow file; to write a flow that reads it, run microflow init --from " + path}}
@@ -176,39 +174,4 @@ func (l *loader) hint(name string) string {
 		return ""
 	}
 	return spelling.Hint(name, l.names)
-}
-
-func (l *loader) readSubflows(given *settings.Node) {
-	nodes := map[[2]string]*settings.Node{}
-	for _, entry := range given.Entries() {
-		subflow := Subflow{Name: entry.Name}
-		nodes[[2]string{entry.Name}] = entry
-		for _, item := range entry.Names() {
-			subflow.Vertices, nodes[[2]string{entry.Name, item.Text}] = append(subflow.Vertices, item.Text), item
-		}
-		l.Subflows = append(l.Subflows, subflow)
-	}
-	if given.Kind == settings.Broken {
-		return
-	}
-	l.checkCut(l.Subflows, l.hint, func(subflow, vertex string, err error) {
-		n := nodes[[2]string{subflow, vertex}]
-		if n == nil {
-			n = l.byName[vertex].node
-		}
-		n.Failf("%v", err)
-	})
-	for _, subflow := range l.Subflows {
-		var pinned *Vertex
-		for _, name := range subflow.Vertices {
-			switch v := l.byName[name]; {
-			case v == nil || v.At == "":
-			case pinned == nil:
-				pinned = v
-			case v.At != pinned.At:
-				nodes[[2]string{subflow.Name, name}].Failf("sub-flow %q runs in one place, but %q is at %s and %q at %s; move one to another sub-flow",
-					subflow.Name, pinned.Name, pinned.At, v.Name, v.At)
-			}
-		}
-	}
 }

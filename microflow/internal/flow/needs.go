@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/operator"
@@ -57,13 +56,4 @@ func (n *Needs) addVariables(node *settings.Node) {
 	for _, item := range node.Items {
 		n.addVariables(item)
 	}
-}
-
-// Base returns the way from a directory to the one that the flow's paths are relative to.
-func (f *Flow) Base(dir string) string {
-	base, err := filepath.Rel(identity(dir), identity(f.Dir))
-	if err != nil {
-		base = identity(f.Dir) // another drive
-	}
-	return filepath.ToSlash(base)
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
+// pathFrom returns a path as an operator whose flow is in dir would open it.
+func pathFrom(dir, path string) string { return (&operator.Setup{Dir: dir}).Path(path) }
+
 // subdirOf returns a vertex's dir.
 func (l *loader) subdirOf(vertex *settings.Node) string {
 	dir := l.includedDirs[vertex]
@@ -40,7 +43,7 @@ func (v *Vertex) spelt(path string) string {
 	if v.dir == "" || strings.HasPrefix(path, "${") { // a variable may well be absolute
 		return path
 	}
-	return filepath.ToSlash((&operator.Setup{Dir: v.dir}).Path(path))
+	return filepath.ToSlash(pathFrom(v.dir, path))
 }
 
 // checkPaths reports a sink that would destroy the flow's own input, or another sink's output.
@@ -54,7 +57,7 @@ func (l *loader) checkPaths() {
 	var stdin, stdout *Vertex
 	for _, v := range l.Vertices {
 		for path := range v.sideFiles {
-			owners[identity((&operator.Setup{Dir: l.dirOf(v)}).Path(path))] = fmt.Sprintf("read by %q", v.Name)
+			owners[identity(pathFrom(l.dirOf(v), path))] = fmt.Sprintf("read by %q", v.Name)
 		}
 		switch {
 		case v.Role != operator.RoleSource || v.Path == "":
@@ -107,4 +110,13 @@ func identity(path string) string {
 		return filepath.Join(identity(dir), filepath.Base(path))
 	}
 	return path
+}
+
+// Base returns the way from a directory to the one that the flow's paths are relative to.
+func (f *Flow) Base(dir string) string {
+	base, err := filepath.Rel(identity(dir), identity(f.Dir))
+	if err != nil {
+		base = identity(f.Dir) // another drive
+	}
+	return filepath.ToSlash(base)
 }

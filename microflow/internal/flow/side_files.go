@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/microflow/microflow/microflow/internal/operator"
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
@@ -50,7 +49,7 @@ func (l *loader) readSideFile(v *Vertex, path string) ([]byte, error) {
 		}
 		return contents, nil
 	}
-	full := (&operator.Setup{Dir: l.dirOf(v)}).Path(path)
+	full := pathFrom(l.dirOf(v), path)
 	if info, err := os.Stat(full); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no file %s; a path is relative to the flow file", full)
 	} else if err == nil && !info.Mode().IsRegular() {

@@ -1,10 +1,6 @@
 package flow
 
 import (
-	"math"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/microflow/microflow/microflow/internal/settings"
@@ -45,28 +41,4 @@ func LoadSites(path string) (sites []Site, err error) {
 		return nil, doc.Problems()
 	}
 	return sites, nil
-}
-
-var bandwidth = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([kKMG]?)(bit(?:/s)?|bps|B(?:/s)?)$`)
-
-// readBandwidth wants the unit spelt out, since a b could be a bit or a byte.
-func readBandwidth(n *settings.Node) float64 {
-	text, ok := n.Value()
-	match := bandwidth.FindStringSubmatch(text)
-	if !ok {
-		return 0
-	}
-	number := 0.0
-	if match != nil {
-		number, _ = strconv.ParseFloat(match[1], 64)
-	}
-	if number == 0 {
-		n.Failf("bandwidth must be above 0, in bits or bytes a second, such as 64kbit, 10Mbit or 100KB/s, not %q", text)
-		return 0
-	}
-	power := float64(strings.Index("KMG", strings.ToUpper(match[2]))+1) * float64(len(match[2]))
-	if match[3][0] == 'B' {
-		return number * math.Pow(1024, power)
-	}
-	return number * math.Pow(1000, power) / 8
 }

@@ -3,8 +3,7 @@ package flow
 import (
 	"fmt"
 
-	"github.com/microflow/microflow/microflow/internal/log"
-	"github.com/microflow/microflow/statestore"
+	"github.com/microflow/microflow/microflow/internal/operator"
 )
 
 // The topics below are microflow's own. No name in a flow starts with "-", so they clash with no output's.
@@ -37,48 +36,24 @@ func (f *Flow) checkTopics(pieces []*Microflow) error {
 	return nil
 }
 
-func (l *loader) warnOfEchoes() {
-	for _, sink := range l.Vertices {
-		for i := 0; i < len(l.Vertices) && sink.Publishes != ""; i++ {
-			if source := l.Vertices[i]; source.Hears != nil && source.Hears(sink.Broker, sink.Publishes) {
-				sink.settings.Warnf("%q subscribes to what %q publishes, so records may go round for ever; publish on another topic", source.Name, sink.Name)
+// topicNames names every output, whatever the cut. Kafka refuses names that
+// differ only in "." and "_", so w.late gives way to a vertex w_late.
+func (f *Flow) topicNames() map[Ref]string {
+	names, taken := map[Ref]string{}, map[string]bool{}
+	for _, v := range f.Vertices {
+		names[Ref{Vertex: v.Name}], taken[v.Name] = f.Name+"."+v.Name, true
+	}
+	for _, v := range f.Vertices {
+		for _, output := range v.Outputs {
+			if output.Name == operator.Main {
+				continue
 			}
+			suffix := output.Name
+			for taken[v.Name+"_"+suffix] {
+				suffix += "-out"
+			}
+			names[Ref{v.Name, output.Name}], taken[v.Name+"_"+suffix] = f.Name+"."+v.Name+"."+suffix, true
 		}
 	}
+	return names
 }
-
-const maxShards = 64
-
-// Spreads reports whether a cluster gives its shards nodes of their own.
-func (v *Vertex) Spreads() bool {
-	return v.Shards > 1 && v.Task != nil
-}
-
-// ShardName returns that of a shard's unit.
-func ShardName(vertex string, number int) string { return fmt.Sprintf("%s#%d", vertex, number) }
-
-// Shard is one of the parts of a vertex with parallel.
-type Shard struct {
-	*Vertex
-	Number int
-	// In has its share of the vertex's input, Out all its outputs, State its checkpoints, and Outcomes its part of the OutcomeTopic.
-	In, Out, State, Outcomes string
-}
-
-// Shard returns a shard of a vertex. The topics' names have the number of
-// shards, since Kafka's clients do not notice at once when partitions are added.
-func (f *Flow) Shard(v *Vertex, number int) Shard {
-	topic := func(kind string) string {
-		return log.Partition(fmt.Sprintf("%s.%s.-%s-%d", f.Name, v.Name, kind, v.Shards), number)
-	}
-	return Shard{v, number, topic("in"), topic("out"), topic("state"), topic("outcomes")}
-}
-
-// Groups returns the shard's first key group, and the one after its last.
-func (s Shard) Groups() (first, end int) {
-	bound := func(number int) int { return (number*statestore.Groups + s.Shards - 1) / s.Shards }
-	return bound(s.Number), bound(s.Number + 1)
-}
-
-// ShardOf returns the number of the shard that has a key.
-func (v *Vertex) ShardOf(key []byte) int { return statestore.Group(key) * v.Shards / statestore.Groups }

@@ -78,12 +78,7 @@ func repeatable(whole *flow.Microflow) *flow.Microflow {
 
 // unreadRejects returns the outputs whose records a run would put in files of their own.
 func unreadRejects(whole *flow.Microflow) (refs []flow.Ref) {
-	read := map[flow.Ref]bool{}
-	for _, v := range whole.Vertices {
-		for _, ref := range v.From {
-			read[ref] = true
-		}
-	}
+	read := whole.Flow.ReadOutputs()
 	for _, v := range whole.Vertices {
 		for _, output := range v.Outputs {
 			if ref := (flow.Ref{Vertex: v.Name, Output: output.Name}); !read[ref] && output.IsRejected() {

@@ -20,11 +20,11 @@ func (s *search) improve() {
 	case s.best != nil && s.any || len(s.Sites) == 1:
 	case len(free) <= within(s.exact):
 		l := newLayout(s.Problem, s.units, sites)
-		if traffic := int64(math.MaxInt64); s.best != nil {
-			s.tryAll(l, free, s.best.traffic)
-		} else {
-			s.tryAll(l, free, traffic)
+		bound := int64(math.MaxInt64)
+		if s.best != nil {
+			bound = s.best.traffic
 		}
+		s.tryAll(l, free, bound)
 		s.offer(l)
 	case s.best != nil:
 		random := rand.New(rand.NewPCG(1, 1)) // the same flow gets the same cut

@@ -63,7 +63,8 @@ func cutOf(t *testing.T, text string, method refactor.Method) string {
 	must(t, err)
 	plan, err := refactor.Cut(flow, method)
 	must(t, err)
-	must(t, refactor.Write(plan, dir))
+	_, err = refactor.Deployment{}.Write(plan, dir)
+	must(t, err)
 	return dir
 }
 

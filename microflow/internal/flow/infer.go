@@ -1,0 +1,75 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+)
+
+// inheritSites gives a vertex without at the site of the input that comes last
+// in the flow. What is then still without one follows its first reader.
+func (l *loader) inheritSites() {
+	followInputs := func() {
+		for _, v := range l.Vertices {
+			if v.Site = cmp.Or(v.Site, v.At); v.Site != "" {
+				continue
+			}
+			latest := -1
+			for _, ref := range v.From {
+				if upstream := l.byName[ref.Vertex]; upstream.Site != "" && upstream.Index > latest {
+					v.Site, latest = upstream.Site, upstream.Index
+				}
+			}
+		}
+	}
+	followInputs()
+	readerSite := map[string]string{}
+	for _, v := range slices.Backward(l.Vertices) {
+		if v.Site = cmp.Or(v.Site, readerSite[v.Name]); v.Site != "" {
+			for _, ref := range v.From {
+				readerSite[ref.Vertex] = v.Site
+			}
+		}
+	}
+	followInputs()
+}
+
+func (l *loader) findMarkNeeds() {
+	for _, v := range slices.Backward(l.Vertices) {
+		if v.NeedsMarks = v.NeedsMarks || v.Timed || v.ByReading || len(v.From) > 1 || v.Shards > 1; v.NeedsMarks {
+			for _, ref := range v.From {
+				if upstream := l.byName[ref.Vertex]; upstream != nil {
+					upstream.NeedsMarks = true
+				}
+			}
+		}
+	}
+}
+
+// findPeers takes for a source's peers all those that it is connected with.
+func (l *loader) findPeers() {
+	leaders := map[*Vertex]*Vertex{}
+	var leader func(*Vertex) *Vertex
+	leader = func(v *Vertex) *Vertex {
+		if leaders[v] == nil || leaders[v] == v {
+			return v
+		}
+		leaders[v] = leader(leaders[v])
+		return leaders[v]
+	}
+	for _, v := range l.Vertices {
+		for _, ref := range v.From {
+			leaders[leader(v)] = leader(l.byName[ref.Vertex])
+		}
+	}
+	sources := map[*Vertex][]string{}
+	for _, v := range l.Vertices {
+		if v.OpenSource != nil {
+			sources[leader(v)] = append(sources[leader(v)], v.Name)
+		}
+	}
+	for _, v := range l.Vertices {
+		if all := sources[leader(v)]; v.Quiet.Idle > 0 && len(all) > 1 {
+			v.Peers = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == v.Name })
+		}
+	}
+}

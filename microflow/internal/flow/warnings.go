@@ -1,0 +1,25 @@
+package flow
+
+func (l *loader) warnOfLooseEnds() {
+	if l.doc.Mistakes() > 0 {
+		return // a mistyped name leaves a loose end that is not the user's meaning
+	}
+	read := l.ReadOutputs()
+	for _, v := range l.Vertices {
+		for _, output := range v.Outputs {
+			if ref := (Ref{v.Name, output.Name}); !output.Optional && !read[ref] {
+				v.node.Warnf("nothing reads %q, so its records are dropped; add a sink such as write_file with from: %[1]s", ref)
+			}
+		}
+	}
+}
+
+func (l *loader) warnOfEchoes() {
+	for _, sink := range l.Vertices {
+		for i := 0; i < len(l.Vertices) && sink.Publishes != ""; i++ {
+			if source := l.Vertices[i]; source.Hears != nil && source.Hears(sink.Broker, sink.Publishes) {
+				sink.settings.Warnf("%q subscribes to what %q publishes, so records may go round for ever; publish on another topic", source.Name, sink.Name)
+			}
+		}
+	}
+}

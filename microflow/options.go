@@ -1,0 +1,126 @@
+package microflow
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/microflow/microflow/microflow/internal/control"
+	"github.com/microflow/microflow/microflow/internal/engine"
+	"github.com/microflow/microflow/microflow/internal/log/embedded"
+	"github.com/microflow/microflow/microflow/internal/log/kafka"
+)
+
+// Options says where a run keeps its topics and checkpoints. With neither DataDir
+// nor Brokers nothing is kept. With either, a later run resumes from the last checkpoints.
+type Options struct {
+	// DataDir holds the embedded log, unless there are Brokers, and the rejected records.
+	DataDir string
+	// Brokers are Kafka's, as HOST:PORT.
+	Brokers []string
+	// TLS and SASL apply to the brokers.
+	TLS  *tls.Config
+	SASL SASL
+	// Ephemeral lets a source acknowledge messages although nothing is kept.
+	Ephemeral bool
+	// Fresh starts the flow over. DiscardState lets a change of the flow lose state that it cannot keep.
+	Fresh, DiscardState bool
+	// TakeOver relieves a copy that is running on the same Brokers, once this one has caught up.
+	// Standby waits beside it, up to date, until it dies or stops.
+	TakeOver, Standby bool
+	// Stay makes the run last until its context ends. Once finished or relieved, it takes the work
+	// up again only if no other copy has it, and it never changes the flow back to its own version.
+	Stay bool
+	// Replicated is for one micro-workflow of a flow that runs across sites: the site's replicator begins each generation.
+	Replicated bool
+	// Shards, if set, has the numbers, from 0, of the only shards to run of the vertices
+	// with parallel. All other vertices go with shard 0.
+	Shards []int
+
+	// StateMemory is about how many bytes of state stay in memory; the default is 256 MiB.
+	// BacklogLimit is how many may wait in a topic or a merge before sources wait; the default is 1 GiB.
+	// RestoreRate is the most that a restore reads in a second; the default is no limit.
+	StateMemory, BacklogLimit, RestoreRate int64
+	// CheckpointEvery is the time between checkpoints; the default is a second.
+	CheckpointEvery time.Duration
+
+	// Stdin and Stdout stand for the path "-". They default to the process's.
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Monitor, if set, shows the run to other goroutines.
+	Monitor *Monitor
+	// Progress, if set, is called a few times a second.
+	Progress func([]Stats)
+	// Notify, if set, is given what an operator should know at once, such as
+	// that a broker is down. It may be called from several goroutines.
+	Notify func(message string)
+}
+
+// SASL is a login to Kafka. The zero SASL is none.
+type SASL struct {
+	// Mechanism is plain, scram-sha-256 or scram-sha-512.
+	Mechanism, User, Password string
+}
+
+// config opens the log, if one is kept.
+func (o Options) config(ctx context.Context) (config engine.Config, err error) {
+	if o.Stdin == nil {
+		o.Stdin = os.Stdin
+	}
+	if o.Stdout == nil {
+		o.Stdout = os.Stdout
+	}
+	config = engine.Config{
+		Kept: o.DataDir != "" || len(o.Brokers) > 0, Shared: len(o.Brokers) > 0, DataDir: o.DataDir,
+		Fresh: o.Fresh, DiscardState: o.DiscardState, Shards: o.Shards, Stay: o.Stay, Replicated: o.Replicated,
+		StateMemory: o.StateMemory, BacklogLimit: o.BacklogLimit, RestoreRate: o.RestoreRate, CheckpointEvery: o.CheckpointEvery,
+		Stdin: o.Stdin, Stdout: &lockedWriter{out: o.Stdout},
+		Monitor: o.Monitor, Progress: o.Progress, Notify: o.Notify,
+		Kafka: kafka.Config{Brokers: o.Brokers, TLS: o.TLS, Notify: o.Notify, Mechanism: o.SASL.Mechanism, User: o.SASL.User, Password: o.SASL.Password},
+	}
+	switch {
+	case (o.TakeOver || o.Standby || o.Replicated || o.Shards != nil) && !config.Shared:
+		return config, ErrNeedsBrokers
+	case o.Standby && o.TakeOver || o.Fresh && (o.Standby || o.TakeOver):
+		return config, errors.New("set only one of Fresh, TakeOver and Standby")
+	case o.Fresh && o.Replicated:
+		return config, errors.New("a Replicated flow is started over by the hub's replicator, and not with Fresh")
+	case o.Ephemeral && config.Kept:
+		return config, errors.New("set Ephemeral only with neither DataDir nor Brokers")
+	case min(o.StateMemory, o.BacklogLimit, o.RestoreRate, int64(o.CheckpointEvery)) < 0:
+		return config, errors.New("sizes and times must not be negative")
+	case o.TakeOver:
+		config.Mode = control.TakeOver
+	case o.Standby:
+		config.Mode = control.Standby
+	}
+	if o.DataDir != "" {
+		if err := os.MkdirAll(o.DataDir, 0o777); err != nil {
+			return config, fmt.Errorf("%w; choose a data directory that can be written", err)
+		}
+	}
+	if config.Shared {
+		config.Log, err = kafka.Open(ctx, config.Kafka)
+	} else if config.Kept {
+		config.Log, err = embedded.Open(filepath.Join(o.DataDir, "log"))
+	}
+	return config, err
+}
+
+// lockedWriter keeps the lines of several sinks whole.
+type lockedWriter struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (w *lockedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.out.Write(p)
+}

@@ -1,0 +1,23 @@
+package microflow
+
+import "github.com/microflow/microflow/microflow/internal/engine"
+
+// Report is what a run did. Its fields are Microflows ([]Stats), Rejections, Stragglers,
+// Stopped, which says that the context ended before the input did, and
+// Relieved, which says that another copy or the next generation has taken over.
+type Report = engine.Report
+
+// Stats is what one micro-workflow has done. Its fields are Name; the counts
+// In, Out, Late and Failed; Latency, with Median, P99 and Max; and Waiting,
+// which names the input that a merge waits for.
+type Stats = engine.Stats
+
+// Rejection reports an output such as errors or late that had records and no reader.
+// Its fields are Output, Count, First (the first cause), and the Path of the
+// file that has the first Kept of them.
+type Rejection = engine.Rejection
+
+// Straggler counts the records of one device that were late at a vertex. Its fields are
+// Vertex, Device, Count, Behind (the watermark, on average), SlowClock, which says that it was so steadily,
+// and FastClock, which names the one other device that is more likely to blame.
+type Straggler = engine.Straggler
