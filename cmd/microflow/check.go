@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -33,5 +32,3 @@ func checkCommand() *cobra.Command {
 		},
 	}
 }
-
-func list(names []string) string { return cmp.Or(strings.Join(names, ", "), "-") }

@@ -62,7 +62,7 @@ func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 		return oneOf("given\tthe file's subflows", "site\tone piece for each site", "level\tone for each depth",
 			"each\tone for each vertex", "none\tone piece", "auto\tchosen from a profile")
 	case "mechanism":
-		return oneOf("plain", "scram-sha-256", "scram-sha-512")
+		return oneOf(mechanisms...)
 	case "role":
 		return oneOf(string(api.ReadOnly), string(api.Operator), string(api.NodeRole))
 	case "platforms":

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ func fromCluster(names func(api.Status) []string) cobra.CompletionFunc {
 		flags.plaintext, _ = cmd.Flags().GetBool("plaintext")
 		var status api.Status
 		_ = flags.operate(ctx, nil, func(o operator, _ []string) error {
-			return o.Call(o.ctx, http.MethodGet, api.Path("status"), nil, &status)
+			return o.get(api.Path("status"), &status)
 		})
 		return names(status), cobra.ShellCompDirectiveNoFileComp
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/microflow/microflow/cloud"
-	"github.com/microflow/microflow/cloud/api"
 )
 
 func coordinatorCommand() *cobra.Command {
@@ -44,16 +43,13 @@ func coordinatorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Log, options.Say = hub.Log(), func(line api.LogLine) { say("%s", describeLine(line)) }
+			options.Log, options.Say = hub.Log(), sayLine
 			if say("listening on %s; connecting to Kafka at %s", url, strings.Join(hub.Brokers, ",")); len(options.Token) < 16 && !isLoopback(listen.address) {
 				say("warning: a token of %d characters can be guessed; make one with openssl rand -hex 20", len(options.Token))
 			}
-			ctx, release := untilInterrupted(cmd.Context(), func(message string) { say("%s", message) })
+			ctx, release := untilInterrupted(cmd.Context(), notify)
 			defer release()
-			if err := cloud.Run(ctx, listener, options); err != nil {
-				return failure{err}
-			}
-			return nil
+			return asFailure(cloud.Run(ctx, listener, options))
 		},
 	}
 	flags := cmd.Flags()

@@ -39,7 +39,7 @@ func demoCommand() *cobra.Command {
 			if length < time.Second || length > demoSpan || !isLoopback(listen.address) {
 				return errors.New("--length must be from 1s to 20m, and --listen on this machine, such as " + defaultAddress)
 			}
-			ctx, release := untilInterrupted(cmd.Context(), func(message string) { say("%s", message) })
+			ctx, release := untilInterrupted(cmd.Context(), notify)
 			defer release()
 			if err := runDemo(ctx, listen, length, stay); err != nil && ctx.Err() == nil {
 				return failure{err}

@@ -36,15 +36,6 @@ func drainCommand() *cobra.Command {
 	return cmd
 }
 
-// announce makes a call that has no body and no answer.
-func (o operator) announce(method, path, success string) error {
-	err := o.Call(o.ctx, method, path, nil, nil)
-	if err == nil {
-		say("%s", success)
-	}
-	return err
-}
-
 func followDrain(status api.Status, node string) (news []string, done bool, err error) {
 	var staying []string
 	leaving := 0

@@ -62,10 +62,7 @@ func listFailedHere(path, vertex, dataDir string) error {
 	} else if _, err := os.Stat(filepath.Join(dir, "rejected")); err != nil && dataDir == "" {
 		say("no failed records are kept beside the flow; if it has run with --data-dir, give that here too")
 	}
-	if err := microflow.ListFailed(os.Stdout, dir, flow.Name(), vertex, func(warning string) { say("%s", warning) }); err != nil {
-		return failure{err}
-	}
-	return nil
+	return asFailure(microflow.ListFailed(os.Stdout, dir, flow.Name(), vertex, notify))
 }
 
 func addResendFlag(cmd *cobra.Command, path *string) {

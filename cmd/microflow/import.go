@@ -60,8 +60,5 @@ func saveImported(path string, text []byte, force bool) error {
 		return failure{fmt.Errorf("%w; choose an --out that can be written", err)}
 	}
 	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return failure{err}
-	}
-	return nil
+	return asFailure(errors.Join(err, file.Close()))
 }

@@ -25,6 +25,8 @@ type kafkaFlags struct {
 	mechanism, user, passwordFile string
 }
 
+var mechanisms = []string{"plain", "scram-sha-256", "scram-sha-512"}
+
 // flag spells one out.
 func (k *kafkaFlags) flag(name string) string { return "--" + k.prefix + name }
 
@@ -96,8 +98,8 @@ func (k *kafkaFlags) tlsConfig() (*tls.Config, error) {
 
 func (k *kafkaFlags) login() (microflow.SASL, error) {
 	login := microflow.SASL{Mechanism: strings.ToLower(k.mechanism), User: k.user, Password: os.Getenv(k.passwordVariable())}
-	if !slices.Contains([]string{"plain", "scram-sha-256", "scram-sha-512"}, login.Mechanism) {
-		return login, fmt.Errorf("%s cannot be %q; choose from plain, scram-sha-256, scram-sha-512", k.flag("sasl"), k.mechanism)
+	if !slices.Contains(mechanisms, login.Mechanism) {
+		return login, fmt.Errorf("%s cannot be %q; choose from %s", k.flag("sasl"), k.mechanism, list(mechanisms))
 	}
 	if k.passwordFile != "" {
 		text, err := os.ReadFile(k.passwordFile)

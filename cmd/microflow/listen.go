@@ -1,19 +1,12 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
-
-	"github.com/microflow/microflow/cloud"
-	"github.com/microflow/microflow/microflow"
 )
 
 // listenFlags say where and how to serve.
@@ -34,6 +27,11 @@ func (l *listenFlags) add(cmd *cobra.Command, fallback, help string) {
 	if cmd.MarkFlagsRequiredTogether("cert", "key"); flags.Lookup("plaintext") == nil {
 		addPlaintextFlag(cmd, &l.plaintext)
 	}
+}
+
+// addOptional is add for a process that serves only if it is given an address.
+func (l *listenFlags) addOptional(cmd *cobra.Command, served string) {
+	l.add(cmd, os.Getenv(listenVariable), "serve "+served+" on this `HOST:PORT` (or set "+listenVariable+")")
 }
 
 func addPlaintextFlag(cmd *cobra.Command, plaintext *bool) {
@@ -57,33 +55,4 @@ func (l *listenFlags) open() (listener net.Listener, url string, err error) {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
 	return tls.NewListener(listener, config), "https://" + listener.Addr().String(), nil
-}
-
-// show serves a run's console, metrics and health, until stop is called.
-func show(ctx context.Context, listen listenFlags, plan *microflow.Plan, options microflow.Options) (stop func(), err error) {
-	listener, url, err := listen.open()
-	if err != nil {
-		return nil, err
-	}
-	host, _ := os.Hostname()
-	solo := cloud.Solo{
-		Plan: plan, Monitor: options.Monitor, Node: cmp.Or(host, "this machine"),
-		Dir: cmp.Or(options.DataDir, os.TempDir()), Token: strings.TrimSpace(os.Getenv("MICROFLOW_TOKEN")),
-	}
-	if solo.Token == "" && !isLoopback(listen.address) {
-		say("metrics are at %s/metrics; for the console too, set MICROFLOW_TOKEN", url)
-	} else {
-		say("the console is at %s, and metrics at %[1]s/metrics", url)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := solo.Serve(ctx, listener); err != nil {
-			say("warning: serves the console and metrics no longer: %v", err)
-		}
-	})
-	return func() {
-		cancel()
-		serving.Wait()
-	}, nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -40,6 +39,8 @@ func logsCommand() *cobra.Command {
 	return cmd
 }
 
+func sayLine(line api.LogLine) { notify(describeLine(line)) }
+
 // describeLine indents what follows a line break, so that no text can pass for a line of its own.
 func describeLine(line api.LogLine) string {
 	text := line.Time.UTC().Format("2006-01-02T15:04:05.000Z ") + cmp.Or(line.Node, "coordinator")
@@ -51,20 +52,3 @@ func describeLine(line api.LogLine) string {
 	}
 	return text
 }
-
-// printLines gives the items of an answer to show, and says the rest.
-func (o operator) printLines(path string, show func(json.RawMessage) error) error {
-	return o.Stream(o.ctx, path, func(line api.Line) error {
-		switch {
-		case line.Item != nil:
-			return show(line.Item)
-		case line.Skipped > 0:
-			say("skipped %s, which came faster than they could be shown", grouped(line.Skipped))
-		case line.Note != "":
-			say("%s", line.Note)
-		}
-		return nil
-	})
-}
-
-func printItem(item json.RawMessage) error { return printResult(fmt.Sprintf("%s\n", item)) }

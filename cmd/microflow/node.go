@@ -4,13 +4,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/microflow/microflow/cloud/api"
 	"github.com/microflow/microflow/edge"
 	"github.com/microflow/microflow/microflow/site"
 )
@@ -62,13 +60,10 @@ func nodeCommand() *cobra.Command {
 				say("metrics are at %s/metrics", own)
 			}
 			options.Hub = func(advertised []string) *site.Log { return wayToHub(hub, advertised, &cluster, options.TLS) }
-			options.Say = func(line api.LogLine) { say("%s", describeLine(line)) }
-			ctx, release := untilInterrupted(cmd.Context(), func(message string) { say("%s", message) })
+			options.Say = sayLine
+			ctx, release := untilInterrupted(cmd.Context(), notify)
 			defer release()
-			if err := edge.Run(ctx, options); err != nil {
-				return failure{err}
-			}
-			return nil
+			return asFailure(edge.Run(ctx, options))
 		},
 	}
 	flags := cmd.Flags()
@@ -90,7 +85,7 @@ func nodeCommand() *cobra.Command {
 	kafka.add(cmd, "use the site's Kafka at `HOST:PORT,…` (default: an embedded log)")
 	uplink.add(cmd, "reach the coordinator's Kafka at `HOST:PORT,…` (default: where it says)")
 	cluster.add(cmd)
-	listen.add(cmd, os.Getenv(listenVariable), "serve metrics and health checks on this `HOST:PORT` (or set "+listenVariable+")")
+	listen.addOptional(cmd, "metrics and health checks")
 	flags.StringVar(&advertised, "advertise", "", "have Prometheus scrape the node at this `HOST:PORT` (default: through the coordinator)")
 	return cmd
 }

@@ -24,16 +24,13 @@ func packageCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, release := untilInterrupted(cmd.Context(), func(message string) { say("%s", message) })
+			ctx, release := untilInterrupted(cmd.Context(), notify)
 			defer release()
 			results, err := job.Run(ctx)
 			if err != nil && ctx.Err() != nil {
 				err = errors.New("stopped before all the images were made; run it again")
 			}
-			if err = errors.Join(err, printImages(results)); err != nil {
-				return failure{err}
-			}
-			return nil
+			return asFailure(errors.Join(err, printImages(results)))
 		},
 	}
 	flags := cmd.Flags()

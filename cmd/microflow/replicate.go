@@ -59,13 +59,10 @@ func replicateCommand() *cobra.Command {
 				}
 				say("metrics are at %s/metrics", url)
 			}
-			options.Work.Stdout, options.Notify = os.Stdout, func(message string) { say("%s", message) }
+			options.Work.Stdout, options.Notify = os.Stdout, notify
 			ctx, release := untilInterrupted(cmd.Context(), options.Notify)
 			defer release()
-			if err := edge.Replicate(ctx, options); err != nil {
-				return failure{err}
-			}
-			return nil
+			return asFailure(edge.Replicate(ctx, options))
 		},
 	}
 	flags := cmd.Flags()
@@ -77,7 +74,7 @@ func replicateCommand() *cobra.Command {
 	flags.BoolVar(&options.Force, "force", false, "at the hub: go on without a site or its log, though records may be lost or repeated, and exit")
 	flags.Var(size{&options.UplinkLimit, ""}, "uplink-limit", "replicate at most this much in a second, each way")
 	flags.DurationVar(&options.MarksEvery, "marks-every", edge.DefaultMarksEvery, "tell the hub at least this often how far a quiet stream's `time` has got")
-	listen.add(cmd, os.Getenv(listenVariable), "serve metrics and health checks on this `HOST:PORT` (or set "+listenVariable+")")
+	listen.addOptional(cmd, "metrics and health checks")
 	addEngineFlags(cmd, &options.Work.StateMemory, &options.Work.BacklogLimit, &options.Work.CheckpointEvery)
 	kafka.add(cmd, "use the site's Kafka at `HOST:PORT,…`")
 	uplink.add(cmd, "reach the hub's Kafka at `HOST:PORT,…`")

@@ -2,12 +2,10 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/microflow/microflow/microflow"
-	"github.com/microflow/microflow/microflow/observe"
 )
 
 func printReport(report *microflow.Report, elapsed time.Duration, succeeded, kept bool) {
@@ -62,21 +60,4 @@ func printStragglers(all []microflow.Straggler) {
 	if len(all) > most {
 		say("and %d more devices", len(all)-most)
 	}
-}
-
-// grouped writes 1234567 as 1,234,567.
-func grouped(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
-// brief writes a duration to about three digits.
-func brief(d time.Duration) string {
-	if d == 0 {
-		return "-"
-	}
-	return observe.BriefTime(d.Round(time.Microsecond))
 }

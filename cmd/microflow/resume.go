@@ -27,7 +27,7 @@ func suspendedCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}, func(o operator, args []string) error {
 		var all []json.RawMessage
-		err := o.Call(o.ctx, http.MethodGet, api.Path("flows", args[0], "suspensions"), nil, &all)
+		err := o.get(api.Path("flows", args[0], "suspensions"), &all)
 		for i := 0; i < len(all) && err == nil; i++ {
 			err = printItem(all[i])
 		}
@@ -88,7 +88,7 @@ func (o operator) resume(title, id string, decision observe.Decision) error {
 		return err
 	}
 	var all []observe.Suspension
-	if err := o.Call(o.ctx, http.MethodGet, api.Path("flows", flow, "suspensions"), nil, &all); err != nil {
+	if err := o.get(api.Path("flows", flow, "suspensions"), &all); err != nil {
 		return err
 	}
 	all = slices.DeleteFunc(all, func(s observe.Suspension) bool { return s.Vertex != vertex || id != "" && s.ID != id })

@@ -66,7 +66,7 @@ func runCommand() *cobra.Command {
 			}
 			if listen.address != "" {
 				options.Monitor = &microflow.Monitor{}
-				stop, err := show(cmd.Context(), listen, plan, options)
+				stop, err := serveConsole(cmd.Context(), listen, plan, options)
 				if err != nil {
 					return err
 				}
@@ -88,27 +88,12 @@ func runCommand() *cobra.Command {
 	flags.IntSliceVar(&options.Shards, "shard", nil, "run only these `numbers` of the vertices with parallel; all other vertices go with 0")
 	addFilesFlag(cmd, &files)
 	addResendFlag(cmd, &resend)
-	listen.add(cmd, os.Getenv(listenVariable), "serve the console, metrics and health checks on this `HOST:PORT` (or set "+listenVariable+")")
+	listen.addOptional(cmd, "the console, metrics and health checks")
 	flags.Var(size{&options.RestoreRate, ""}, "restore-rate", "read at most this much of a checkpoint in a second")
 	addEngineFlags(cmd, &options.StateMemory, &options.BacklogLimit, &options.CheckpointEvery)
 	kafka.add(cmd, keepTopicsHelp)
 	return cmd
 }
-
-func addFilesFlag(cmd *cobra.Command, files *string) {
-	cmd.Flags().StringVar(files, "files", os.Getenv("MICROFLOW_FILES"), "start a micro-workflow's relative paths at this `directory` (or set MICROFLOW_FILES)")
-}
-
-func addEngineFlags(cmd *cobra.Command, stateMemory, backlogLimit *int64, checkpointEvery *time.Duration) {
-	flags := cmd.Flags()
-	flags.Var(size{stateMemory, "256MB"}, "state-memory", "keep about this much state in memory, and the rest on disk")
-	flags.Var(size{backlogLimit, "1GB"}, "backlog-limit", "make sources wait while a topic or a merge has this much unread")
-	flags.DurationVar(checkpointEvery, "checkpoint-every", time.Second, "the `time` between checkpoints, such as 500ms or 10s")
-}
-
-const minCheckpointEvery = time.Millisecond
-
-var errCheckpointEvery = errors.New("--checkpoint-every must be at least 1ms")
 
 func run(ctx context.Context, plan *microflow.Plan, options microflow.Options) error {
 	screen := newScreen()

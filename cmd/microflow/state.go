@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -69,7 +68,7 @@ func stateCommand() *cobra.Command {
 		return listCheckpoints(checkpoints, asJSON)
 	}, func(o operator, args []string) error {
 		var checkpoints []microflow.Checkpoint
-		if err := o.Call(o.ctx, http.MethodGet, api.Path("flows", args[0], "checkpoints"), nil, &checkpoints); err != nil {
+		if err := o.get(api.Path("flows", args[0], "checkpoints"), &checkpoints); err != nil {
 			return err
 		}
 		return listCheckpoints(checkpoints, asJSON)
@@ -100,15 +99,12 @@ func withState(cmd *cobra.Command, options microflow.Options, args []string, act
 	if err != nil {
 		return err
 	}
-	options.Notify = func(message string) { say("%s", message) }
+	options.Notify = notify
 	state, err := flow.OpenState(cmd.Context(), options)
 	if err == nil {
 		err = cmp.Or(action(cmd.Context(), state, args[1:]), state.Close())
 	}
-	if err != nil {
-		return failure{err}
-	}
-	return nil
+	return asFailure(err)
 }
 
 func listCheckpoints(checkpoints []microflow.Checkpoint, asJSON bool) error {

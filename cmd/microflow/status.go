@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 
@@ -22,11 +21,11 @@ func statusCommand() *cobra.Command {
 		Args:    arguments(0, 1),
 	}, func(o operator, args []string) error {
 		var status api.Status
-		if err := o.Call(o.ctx, http.MethodGet, api.Path("status")+"?live", nil, &status); err != nil {
+		if err := o.get(api.Path("status")+"?live", &status); err != nil {
 			return err
 		} else if len(args) == 1 {
 			if status.Flows = slices.DeleteFunc(status.Flows, func(f api.Flow) bool { return f.Name != args[0] }); len(status.Flows) == 0 {
-				return o.Call(o.ctx, http.MethodGet, api.Path("flows", args[0]), nil, nil) // it says which there are
+				return o.get(api.Path("flows", args[0]), nil) // it says which there are
 			}
 		}
 		if asJSON {

@@ -33,7 +33,7 @@ func tokenCommand() *cobra.Command {
 	create.Flags().StringVar(&role, "role", string(api.ReadOnly), "the `role`: read-only, operator, or node for the node of that name")
 	list := operating(&cobra.Command{Use: "list", Short: "List the tokens", Args: arguments(0, 0)}, func(o operator, _ []string) error {
 		var tokens []api.Token
-		if err := o.Call(o.ctx, http.MethodGet, api.Path("tokens"), nil, &tokens); err != nil {
+		if err := o.get(api.Path("tokens"), &tokens); err != nil {
 			return err
 		}
 		rows := [][]string{{"NAME", "ROLE", "CREATED"}}
