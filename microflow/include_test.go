@@ -83,7 +83,7 @@ subflows:
 	for _, v := range flow.Vertices()[1:] {
 		got += fmt.Sprint(" ", v.Name, v.From, v.Site, v.Pinned, v.CPU, v.Memory, v.Deadline, v.Estimate.Takes)
 	}
-	const want = "[{one [in p-a]} {two [p p-b]}] p-a[in]cloudtrue 0 0 0s map[] p-b[p-a]cloudtrue 0.5 0 0s map[p-a:1024] p[p-b]cloudtrue 2 2048 1s map[]"
+	const want = "[{one [in p-a] } {two [p p-b] }] p-a[in]cloudtrue 0 0 0s map[] p-b[p-a]cloudtrue 0.5 0 0s map[p-a:1024] p[p-b]cloudtrue 2 2048 1s map[]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
