@@ -238,6 +238,26 @@ done`)
 	}
 }
 
+func TestThePartsOfAFileAreNotCountedAsRecords(t *testing.T) {
+	flow, err := load(t, nil, "flow.yaml", `name: f
+vertices:
+  in: {count: 2}
+  make: {from: in, task: {command: [sh, -c, 'head -c 1500000 /dev/zero > "$1"', sh], args: ['{zeros}'], makes: {zeros: zeros.bin}}}
+  size: {from: make, task: {command: [sh, -c, 'wc -c < "$1"', sh], args: ['{zeros}'], takes: [zeros], output: json, into: size}}
+  sorted: {from: size, switch: {files: size > 0}}
+  out: {from: sorted.files, write_file: {path: "-"}}`)
+	must(t, err)
+	_, report := run(t, flow, true)
+	if len(report.Microflows) != 5 {
+		t.Fatalf("got %+v", report)
+	}
+	for _, stats := range report.Microflows {
+		if stats.In != 2 || stats.Out != 2 {
+			t.Errorf("%s has %d in and %d out, not 2 of each", stats.Name, stats.In, stats.Out)
+		}
+	}
+}
+
 func TestAWorkerThatStopsEndsNoOthersProcess(t *testing.T) {
 	// The first record outlasts the worker that is added for the second.
 	const script = `if [ "$1" = 1 ]; then touch over; else until [ -e over ]; do sleep 0.01; done; sleep 0.2; rm over; fi; echo "$1"`

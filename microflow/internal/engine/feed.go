@@ -28,6 +28,8 @@ type feed struct {
 	journal *stream.Journal
 	// ended says that a source was restored at its end, and internal that a topic comes from or goes to a shard.
 	ended, internal bool
+	// files says that a topic has the parts of files, which do not count as records.
+	files bool
 
 	// The rest belongs to the piece's goroutine.
 	out *outlet
@@ -143,7 +145,7 @@ func (f *feed) pass(d *delivery, n int) {
 		f.source.meter.in += int64(n)
 		f.source.meter.out += int64(n)
 	}
-	if !f.internal {
+	if !f.internal && !f.files {
 		p.stats.In += int64(n)
 	}
 	p.born, f.at.Number = d.born, f.at.Number+uint64(n)

@@ -15,9 +15,9 @@ const thinnedEvery = 500 * time.Millisecond
 type producer struct {
 	piece        *piece
 	topic, marks string
-	// internal says that it goes to or from a shard.
-	internal bool
-	writer   *stream.Writer
+	// internal says that it goes to or from a shard, and files that it has the parts of files. Neither counts as output.
+	internal, files bool
+	writer          *stream.Writer
 
 	mark record.Mark
 	born int64
@@ -30,7 +30,7 @@ func (p *producer) receive(r *record.Record) {
 	if p.piece.err != nil {
 		return
 	}
-	if !p.writer.Silent() && !p.internal {
+	if !p.writer.Silent() && !p.internal && !p.files {
 		p.piece.leave(r)
 	}
 	p.piece.fail(p.writer.Write(p.piece.ctx, r))

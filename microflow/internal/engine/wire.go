@@ -47,7 +47,8 @@ func (p *piece) wire(from *control.Position, first bool) {
 
 func (w wiring) wireMicroflow() {
 	for _, topic := range w.Reads {
-		w.outlets[topic.From] = w.consume(topic.Name).out
+		f := w.consume(topic.Name)
+		w.outlets[topic.From], f.files = f.out, w.CarriesFiles(topic.From)
 	}
 	for _, definition := range w.Vertices {
 		v := w.addVertex(definition)
@@ -57,7 +58,9 @@ func (w wiring) wireMicroflow() {
 		w.connect(v)
 	}
 	for _, topic := range w.Writes {
-		w.outlets[topic.From].add(w.produce(topic.Name, w.vertices[topic.From.Vertex].KeyOf(topic.From.Output), topic.Marks))
+		out := w.produce(topic.Name, w.vertices[topic.From.Vertex].KeyOf(topic.From.Output), topic.Marks)
+		out.files = w.CarriesFiles(topic.From)
+		w.outlets[topic.From].add(out)
 	}
 	for _, definition := range w.Vertices {
 		for _, output := range slices.Backward(definition.Outputs) {

@@ -59,6 +59,13 @@ func (v *Vertex) IsFilePart(r *record.Record) bool {
 	return v.FileInputs > 0 && record.FirstStep(r.Path) < uint64(v.FileInputs)
 }
 
+// CarriesFiles reports whether an output that it writes or reads has the parts of files. The name does not tell, since a case of a switch may have it too.
+func (m *Microflow) CarriesFiles(output Ref) bool {
+	return output.Output == operator.Files && slices.ContainsFunc(m.Vertices, func(v *Vertex) bool {
+		return v.Name == output.Vertex && v.Task != nil || slices.Contains(v.From[:v.FileInputs], output)
+	})
+}
+
 // HasTasks reports whether any vertex calls a program or a service.
 func (m *Microflow) HasTasks() bool {
 	return slices.ContainsFunc(m.Vertices, func(v *Vertex) bool { return v.Task != nil })
