@@ -17,6 +17,7 @@ type Sample = profile.Sample
 
 // Profile runs the flow twice on a sample, and measures each vertex. It writes to no sink and connects to nothing:
 // a source that neither simulates nor reads files gives no records, unless the sample has a file for it.
+// A task or call passes its records on unchanged.
 func (f *Flow) Profile(ctx context.Context, sample Sample) (*observe.Profile, error) {
 	whole, err := f.whole("profile")
 	if err != nil {

@@ -59,6 +59,9 @@ func profileCommand() *cobra.Command {
 				}
 				defer say("wrote %s, for --cut auto --profile %[1]s", out)
 			}
+			if names := callers(flow); names != nil {
+				say("warning: a profile calls no program or service, so the figures of %s are those of passing each record on unchanged; give estimate: {cost: …}", list(names))
+			}
 			if asJSON {
 				return printJSON(profile)
 			}
@@ -73,6 +76,18 @@ func profileCommand() *cobra.Command {
 	flags.BoolVar(&asJSON, "json", false, "print the profile as JSON")
 	return cmd
 }
+
+// callers names the vertices that call a program or a service.
+func callers(flow *microflow.Flow) (names []string) {
+	for _, v := range flow.Vertices() {
+		if isCaller(v) {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}
+
+func isCaller(v microflow.Vertex) bool { return v.Operator == "task" || v.Operator == "call" }
 
 func takeProfile(ctx context.Context, flow *microflow.Flow, sample microflow.Sample) (*observe.Profile, error) {
 	ctx, release := untilInterrupted(ctx, func(string) {}) // so that its temporary files go

@@ -36,7 +36,7 @@ func testCommand() *cobra.Command {
 				return errors.New("--records must be above 0")
 			}
 			for _, v := range flow.Vertices() {
-				if !calls && (v.Operator == "task" || v.Operator == "call") {
+				if !calls && isCaller(v) {
 					return fmt.Errorf("%q is a %s, which may have effects outside the test; to let it run, add --calls", v.Name, v.Operator)
 				}
 			}
