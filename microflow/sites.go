@@ -6,5 +6,5 @@ import "github.com/microflow/microflow/microflow/internal/flow"
 // profiling machine's; and its uplink's Bandwidth, in bytes a second, and one-way Delay. What is zero is no limit, or a Speed of 1.
 type Site = flow.Site
 
-// LoadSites reads a description of sites; see docs/auto-cut.md. If the file has mistakes, the error is Problems.
+// LoadSites reads a description of sites; see docs/cuts.md. If the file has mistakes, the error is Problems.
 func LoadSites(path string) ([]Site, error) { return flow.LoadSites(path) }

@@ -16,7 +16,7 @@ type Knowledge struct {
 	Profile *observe.Profile
 }
 
-// CutAuto finds the cut with the fewest bytes on uplinks that keeps pins, limits and deadlines; see docs/auto-cut.md.
+// CutAuto finds the cut with the fewest bytes on uplinks that keeps pins, limits and deadlines; see docs/cuts.md.
 // If there is none, the error names the demands that conflict.
 func CutAuto(flow *microflow.Flow, known Knowledge) (*microflow.Plan, *Explanation, error) {
 	if flow.IsMicroflow() {

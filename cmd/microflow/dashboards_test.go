@@ -157,8 +157,8 @@ func TestAlertRules(t *testing.T) {
 		if !slices.Contains(covered, rule.Alert+"true") || !slices.Contains(covered, rule.Alert+"false") {
 			t.Errorf("%s needs a test in which it fires, and one in which it does not", rule.Alert)
 		}
-		if !strings.Contains(readFile(t, stackFile(t, "docs/dashboards.md")), "`"+rule.Alert+"`") {
-			t.Errorf("docs/dashboards.md lacks %s", rule.Alert)
+		if !strings.Contains(readFile(t, stackFile(t, "docs/monitoring.md")), "`"+rule.Alert+"`") {
+			t.Errorf("docs/monitoring.md lacks %s", rule.Alert)
 		}
 	}
 	start(t, ".", program(t, "promtool", "prometheus"), "test", "rules", tests).finish(0)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -22,18 +24,27 @@ func checkCall(args []string) error {
 	return err
 }
 
+// checkCalls checks those in shell code. A call ends at a pipe, a redirection, a bracket or a comment. After a flag, microflow is its value.
+func checkCalls(code string) (all error) {
+	call, word := regexp.MustCompile(`( -\w)?(?:^|[\s(])microflow ((?:'[^']*'|"[^"]*"|[^|&;<>)#\n])*?)(?m:[|&;<>)#]| 2>|$)`), regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+	for line := range strings.Lines(strings.ReplaceAll(code, "\\\n", "")) {
+		for _, match := range call.FindAllStringSubmatch(line, -1) {
+			if err := checkCall(word.FindAllString(match[2], -1)); err != nil && match[1] == "" {
+				all = errors.Join(all, fmt.Errorf("microflow %s: %w", match[2], err))
+			}
+		}
+	}
+	return all
+}
+
 func TestEveryCommandHasAnExampleThatItAccepts(t *testing.T) {
-	// A call ends at a pipe, a redirection, a bracket or a comment.
-	call, word := regexp.MustCompile(`microflow ((?:'[^']*'|[^|>)#\n])*)`), regexp.MustCompile(`'[^']*'|\S+`)
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
-		for _, match := range call.FindAllStringSubmatch(cmd.Example, -1) {
-			if err := checkCall(word.FindAllString(match[1], -1)); err != nil {
-				t.Errorf("the example %q: %v", match[0], err)
-			}
+		if err := checkCalls(cmd.Example); err != nil {
+			t.Error(err)
 		}
 		for _, sub := range cmd.Commands() {
 			check(sub)

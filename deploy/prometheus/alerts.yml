@@ -1,4 +1,4 @@
-# docs/dashboards.md lists these. After a change, run: promtool test rules alerts_test.yml
+# docs/monitoring.md lists these. After a change, run: promtool test rules alerts_test.yml
 groups:
   - name: microflow-flows
     rules:

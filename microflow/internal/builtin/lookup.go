@@ -13,7 +13,7 @@ import (
 
 var lookupSpec = operator.Spec{
 	Name: "lookup",
-	Doc: "Adds to each record the columns of its row in a table, which is read as [any file](files.md) is. " +
+	Doc: "Adds to each record the columns of its row in a table, which is read as [any file](connectors.md#reading-files) is. " +
 		"The table is a [side file](flows.md#side-files). A cell matches text that is spelt the same, and a number that is equal: `007` matches `\"007\"` and 7, but not `\"7\"`. " +
 		"A null or missing field matches no row, and two rows that match alike are a mistake.",
 	Settings: slices.Concat([]operator.Setting{

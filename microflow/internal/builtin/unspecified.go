@@ -4,7 +4,7 @@ import "github.com/microflow/microflow/microflow/internal/operator"
 
 var unspecifiedSpec = operator.Spec{
 	Name: "unspecified",
-	Doc: "Stands for a vertex whose behaviour is yet to be written, as after an [import](import.md). It has any number of inputs, or none. " +
+	Doc: "Stands for a vertex whose behaviour is yet to be written, as after an [import](cuts.md#other-tools-workflows). It has any number of inputs, or none. " +
 		"The flow can be checked, cut, drawn and costed, and `run` and `deploy` refuse it. Replace it with another operator.",
 	Settings: []operator.Setting{
 		{Name: "name", Default: "the vertex's", Doc: "Its name in the original file."},

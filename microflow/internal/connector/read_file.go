@@ -17,11 +17,11 @@ var readFileSpec = operator.Spec{
 	Name: "read_file",
 	Role: operator.RoleSource,
 	Doc: "Reads CSV or JSON from a file, from the files of a glob, or from standard input. " +
-		"The format follows from the extension and the contents; [Reading files](files.md) has the rules. " +
+		"The format follows from the extension and the contents; [Reading files](connectors.md#reading-files) has the rules. " +
 		"The files of a glob are merged by event time, not read one after another. A row that cannot be read goes to `errors`.",
 	Settings: slices.Concat([]operator.Setting{
 		{Name: "path", Doc: "A file or a glob, relative to the flow file; `\"-\"` is standard input.", File: true},
-		{Name: "follow", Default: "`false`", Doc: "Whether to [go on reading](files.md#following-a-file) as files grow, appear and are rotated."},
+		{Name: "follow", Default: "`false`", Doc: "Whether to [go on reading](connectors.md#following-a-file) as files grow, appear and are rotated."},
 		{Name: "file_field", Default: "none", Doc: "A field to set to the file's name."},
 	}, timeSettings("none"), table.Settings(table.FileFormat), []operator.Setting{rateSetting}),
 	Example: operator.Example{

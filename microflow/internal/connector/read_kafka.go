@@ -20,7 +20,7 @@ var readKafkaSpec = operator.Spec{
 	}, timeSettings("the message's timestamp"), []operator.Setting{
 		{Name: "start", Default: "`earliest`", Doc: "Where a first run starts: `earliest` or `latest`."},
 		{Name: "until", Default: "`stopped`", Doc: "`end` ends the input at what the topic held when it was opened."},
-		{Name: "journal", Default: "`true`", Doc: "`false` saves a hop: messages are not copied before they are used, but [read again](running.md#reading-kafka-without-a-journal) after a crash. For a topic of one partition."},
+		{Name: "journal", Default: "`true`", Doc: "`false` saves a hop: messages are not copied before they are used, but [read again](connectors.md#reading-kafka-without-a-journal) after a crash. For a topic of one partition."},
 		{Name: "key_field", Default: "none", Doc: "A field to set to the message's key, as text."},
 		{Name: "group", Default: "`microflow.FLOW.VERTEX`", Doc: "The consumer group that shows the lag."},
 	}, kafkaAccessSettings, []operator.Setting{rateSetting}),
