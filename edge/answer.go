@@ -29,35 +29,37 @@ func replyWith[T any](reply replier, items ...T) error {
 	return reply(part)
 }
 
+// answer ends with a reply that says so, whatever happens.
 func (n *node) answer(ctx context.Context, r *protocol.Request, reply replier) {
-	_, err := (&job{try: func(ctx context.Context) (bool, error) {
-		switch {
-		case r.Check != nil:
-			return true, replyWith(reply, n.judge(r.Check))
-		case r.Logs != nil:
-			return true, n.sendLogs(ctx, r.Logs, reply)
-		case r.Metrics:
-			return true, replyWith(reply, n.snapshot(ctx))
-		case r.Measure != "":
-			return true, replyWith(reply, n.measure(ctx, r.Measure)...)
-		case r.Decision != nil:
-			return true, n.resume(r.Suspensions, *r.Decision)
-		case r.Suspensions != "":
-			return true, replyWith(reply, n.suspensions(r.Suspensions)...)
-		case r.Rejected != nil:
-			return true, microflow.ListFailed(&lineReplier{reply: reply}, n.DataDir, r.Rejected.Flow, r.Rejected.Vertex, func(warning string) {
-				_ = reply(protocol.Reply{Note: n.Name + ": " + warning}) // the next shows an end
-			})
-		case r.Failures != "":
-			return true, replyWith(reply, n.failures(r.Failures)...)
-		}
-		return true, n.answerAboutWork(ctx, r, reply)
-	}}).tryOnce(ctx)
 	last := protocol.Reply{Done: true}
-	if err != nil {
+	if err := recovering(func() error { return n.fulfil(ctx, r, reply) }); err != nil {
 		last.Error = err.Error()
 	}
 	_ = reply(last) // the connection's end shows elsewhere
+}
+
+func (n *node) fulfil(ctx context.Context, r *protocol.Request, reply replier) error {
+	switch {
+	case r.Check != nil:
+		return replyWith(reply, n.judge(r.Check))
+	case r.Logs != nil:
+		return n.sendLogs(ctx, r.Logs, reply)
+	case r.Metrics:
+		return replyWith(reply, n.snapshot(ctx))
+	case r.Measure != "":
+		return replyWith(reply, n.measure(ctx, r.Measure)...)
+	case r.Decision != nil:
+		return n.resume(r.Suspensions, *r.Decision)
+	case r.Suspensions != "":
+		return replyWith(reply, n.suspensions(r.Suspensions)...)
+	case r.Rejected != nil:
+		return microflow.ListFailed(&lineReplier{reply: reply}, n.DataDir, r.Rejected.Flow, r.Rejected.Vertex, func(warning string) {
+			_ = reply(protocol.Reply{Note: n.Name + ": " + warning}) // the next shows an end
+		})
+	case r.Failures != "":
+		return replyWith(reply, n.failures(r.Failures)...)
+	}
+	return n.answerAboutWork(ctx, r, reply)
 }
 
 func (n *node) sendLogs(ctx context.Context, wish *protocol.Logs, reply replier) error {

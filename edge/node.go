@@ -40,9 +40,7 @@ type Options struct {
 	// Rules say what flows may use. SharedPaths are allowed too, and other nodes of the site see the same files there.
 	site.Rules
 	SharedPaths []string
-	// TaskDir has the programs that the node offers.
-	TaskDir string
-	Labels  map[string]string
+	Labels      map[string]string
 	// CPU, in cores, and Memory and Disk, in bytes, are what placement may hand out. They default to the machine's.
 	CPU          float64
 	Memory, Disk int64
@@ -142,8 +140,8 @@ func (o Options) Check() error {
 }
 
 func (n *node) fillInOptions() (err error) {
-	if n.TaskDir = cmp.Or(n.TaskDir, n.ProgramDir); n.TaskDir != "" {
-		if n.ProgramDir, err = filepath.Abs(n.TaskDir); err != nil {
+	if n.TaskDir != "" {
+		if n.TaskDir, err = filepath.Abs(n.TaskDir); err != nil {
 			return err
 		}
 	}

@@ -86,8 +86,11 @@ func (n *node) jobs() map[string]job {
 func (j *job) persist(ctx context.Context) {
 	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
 	for wait := shortest; ctx.Err() == nil; pause(ctx, wait) {
-		began := time.Now()
-		done, err := j.tryOnce(ctx)
+		began, done := time.Now(), false
+		err := recovering(func() (err error) {
+			done, err = j.try(ctx)
+			return err
+		})
 		if done {
 			return
 		} else if err != nil && ctx.Err() == nil {
@@ -99,11 +102,12 @@ func (j *job) persist(ctx context.Context) {
 	}
 }
 
-func (j *job) tryOnce(ctx context.Context) (done bool, err error) {
+// recovering keeps a bug in one job or answer from ending the node's other work.
+func recovering(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("crashed: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return j.try(ctx)
+	return work()
 }

@@ -26,16 +26,8 @@ type Generation struct {
 // It returns the generation's number.
 func (l *Log) Begin(ctx context.Context, g Generation, notify func(string)) (number int, err error) {
 	err = l.withControl(ctx, g.Plan.Microflows[0].Flow, notify, func(client *control.Client) error {
-		m := control.Message{Kind: control.Install, Deployed: control.NewDeployed(g.ID, g.Revision, g.Plan.described, g.Abroad)}
-		m.Deployed.Forced = g.Force
-		client.View(func(f *control.Flow) {
-			if f.Current != nil {
-				m.Generation = f.Current.ID
-			}
-			if f.Current != nil && !g.Fresh {
-				m.Kind = control.Announce
-			}
-		})
+		var m control.Message
+		client.View(func(f *control.Flow) { m = g.proposal(f.Current, g.Plan.described) })
 		begun := false
 		changed := func(f *control.Flow) bool {
 			if begun = f.Current != nil && f.Current.Revision >= g.Revision; begun {
@@ -47,11 +39,7 @@ func (l *Log) Begin(ctx context.Context, g Generation, notify func(string)) (num
 			return err
 		}
 		if g.Force {
-			const patience = 5 * time.Second
-			brief, cancel := context.WithTimeout(ctx, patience)
-			defer cancel()
-			_ = client.Await(brief, changed) // what can drain has by now
-			if err := client.Send(ctx, control.Message{Kind: control.Force, Generation: m.Generation, New: g.ID}); err != nil {
+			if err := force(ctx, client, m); err != nil {
 				return err
 			}
 		}
@@ -61,6 +49,31 @@ func (l *Log) Begin(ctx context.Context, g Generation, notify func(string)) (num
 		return errors.New("an earlier change has come in between")
 	})
 	return number, err
+}
+
+// proposal returns the message that has a plan follow the current generation, which may be nil.
+func (g Generation) proposal(current *control.Generation, plan *control.Plan) control.Message {
+	m := control.Message{Kind: control.Install, Deployed: control.NewDeployed(g.ID, g.Revision, plan, g.Abroad)}
+	if m.Deployed.Forced = g.Force; current != nil {
+		m.Generation = current.ID
+	}
+	if current != nil && !g.Fresh {
+		m.Kind = control.Announce
+	}
+	return m
+}
+
+// force begins a proposed generation once what can drain has.
+func force(ctx context.Context, client *control.Client, proposal control.Message) error {
+	awaitBriefly(ctx, client, func(f *control.Flow) bool { return f.Generation(proposal.Generation) == nil })
+	return client.Send(ctx, control.Message{Kind: control.Force, Generation: proposal.Generation, New: proposal.Deployed.ID})
+}
+
+// awaitBriefly waits for copies that have been told to stop, some of which may be out of reach.
+func awaitBriefly(ctx context.Context, client *control.Client, condition func(*control.Flow) bool) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_ = client.Await(ctx, condition) // the caller goes on either way
 }
 
 // CheckUnused returns an error if the log has a flow of this name that no coordinator has deployed.
@@ -78,12 +91,9 @@ func (l *Log) CheckUnused(ctx context.Context, name string) error {
 // Remove forgets a deployed flow, unless it is of a later revision, and empties its topics.
 func (l *Log) Remove(ctx context.Context, name string, revision uint64, notify func(string)) error {
 	return l.withControl(ctx, name, notify, func(client *control.Client) error {
-		// Its copies have been told to stop, and what they write after the sweep would stay.
-		const patience = 5 * time.Second
-		brief, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
 		var generation uint64
-		_ = client.Await(brief, func(f *control.Flow) bool {
+		// What its copies write after the sweep would stay.
+		awaitBriefly(ctx, client, func(f *control.Flow) bool {
 			if generation = 0; f.Current == nil || f.Current.Revision == 0 || f.Current.Revision > revision {
 				return true
 			}

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
@@ -63,7 +62,7 @@ func (h *leader) step(ctx context.Context) (done bool, err error) {
 	case h.Fresh || h.Force:
 	case next != nil: // it is never replaced, since the state that the sites send for it might not do for another
 		h.tell("the flow has changed; waiting for its earlier generation to drain at all its sites; if one is gone for good, run this once with --force")
-		return false, h.awaitEnd(ctx, current)
+		return false, h.control.Await(ctx, func(f *control.Flow) bool { return f.Generation(current.ID) == nil })
 	case current != nil && h.isOurs(current):
 		h.tell(fmt.Sprintf("generation %d of %s has begun", current.Number, h.cut.Flow))
 		return true, nil
@@ -123,10 +122,6 @@ func (h *leader) order(ctx context.Context, g *control.Generation) error {
 		return nil
 	}
 	return h.roster.post(ctx, rosterEntry{Order: &order{g.ID, g.Revision, g.Plan.Fingerprint, logsOf(g)}})
-}
-
-func (h *leader) awaitEnd(ctx context.Context, g *control.Generation) error {
-	return h.control.Await(ctx, func(f *control.Flow) bool { return f.Generation(g.ID) == nil })
 }
 
 func (h *leader) checkChange(current *control.Generation) error {
@@ -195,14 +190,8 @@ func (h *leader) begin(ctx context.Context, current *control.Generation, known u
 			abroad[name], known = r.Log, max(known, r.Revision)
 		}
 	}
-	g := control.NewDeployed(rand.Uint64()|1, known+1, h.cut.plan, abroad)
-	m := control.Message{Kind: control.Install, Deployed: g}
-	if g.Forced = h.Force; current != nil {
-		m.Generation = current.ID
-	}
-	if current != nil && !h.Fresh {
-		m.Kind = control.Announce
-	}
+	m := Generation{ID: rand.Uint64() | 1, Revision: known + 1, Abroad: abroad, Fresh: h.Fresh, Force: h.Force}.proposal(current, h.cut.plan)
+	g := m.Deployed
 	if err := h.control.Send(ctx, m); err != nil {
 		return err
 	}
@@ -217,9 +206,5 @@ func (h *leader) begin(ctx context.Context, current *control.Generation, known u
 	} else if err := h.order(ctx, g); err != nil {
 		return err
 	}
-	const patience = 5 * time.Second
-	brief, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	_ = h.awaitEnd(brief, current) // what can drain has by now
-	return h.control.Send(ctx, control.Message{Kind: control.Force, Generation: current.ID, New: g.ID})
+	return force(ctx, h.control, m)
 }

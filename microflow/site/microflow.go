@@ -18,8 +18,8 @@ type Rules struct {
 	Operators []microflow.Operator
 	// Paths are directories, and Variables names in which * stands for anything.
 	Paths, Variables []string
-	// ProgramDir has the programs that tasks may run. BroughtPrograms lets them run those that travel with a flow too.
-	ProgramDir      string
+	// TaskDir has the programs that tasks may run. BroughtPrograms lets them run those that travel with a flow too.
+	TaskDir         string
 	BroughtPrograms bool
 }
 
@@ -80,7 +80,7 @@ func (r Rules) Open(file, deployedFrom string) (*Microflow, error) {
 }
 
 func (r Rules) confinement() *flow.Confinement {
-	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables, TaskDir: r.ProgramDir, BroughtPrograms: r.BroughtPrograms}
+	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables, TaskDir: r.TaskDir, BroughtPrograms: r.BroughtPrograms}
 }
 
 func parse(file, dir string, operators []microflow.Operator, confinement *flow.Confinement) (*Microflow, error) {

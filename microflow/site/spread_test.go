@@ -19,7 +19,7 @@ vertices:
   ask: {from: work, parallel: 2, call: {url: "${SERVICE}"}}
   out: {from: ask, write_file: {path: `+filepath.Join(dir, "out.jsonl")+`}}
 `)[0]
-	files, program, variable := site.Rules{Paths: []string{dir}}, site.Rules{ProgramDir: programs}, site.Rules{Variables: []string{"SERVICE"}}
+	files, program, variable := site.Rules{Paths: []string{dir}}, site.Rules{TaskDir: programs}, site.Rules{Variables: []string{"SERVICE"}}
 	for _, c := range []struct {
 		rules        site.Rules
 		vertex, want string

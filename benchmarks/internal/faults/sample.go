@@ -19,13 +19,13 @@ func (s *sites) sample() map[gauge]float64 {
 	for _, name := range processes {
 		values[gauge{name, memory}] = s.running[name].PrivateMB()
 		values[gauge{name, descriptors}] = float64(s.running[name].Descriptors())
-	}
-	for _, name := range nodes { // the coordinator does not tell its goroutines, and has no disk
 		s.await(func() string {
 			count, err := s.goroutines(name)
 			values[gauge{name, goroutines}] = count
 			return trouble(err)
 		})
+	}
+	for _, name := range nodes {
 		values[gauge{name, diskSpace}] = megabytesIn(s.dataDir(name))
 	}
 	return values
@@ -33,6 +33,9 @@ func (s *sites) sample() map[gauge]float64 {
 
 func (s *sites) goroutines(name string) (count float64, _ error) {
 	path := api.Path("nodes", name, "metrics")
+	if name == coordinator {
+		path = "/metrics"
+	}
 	request, err := http.NewRequestWithContext(s.b, http.MethodGet, "http://"+s.cluster.Address()+path, nil)
 	if err != nil {
 		return 0, err
