@@ -67,7 +67,7 @@ func (n *node) offer() protocol.Offer {
 
 // open checks a micro-workflow, or a shard of one of its vertices, against the node's rules.
 func (n *node) open(file, dir, vertex string) (*site.Microflow, error) {
-	m, err := n.OpenPart(file, dir, vertex)
+	m, err := n.Open(file, dir, vertex)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 // Attend is a site's answer to the hub's Lead, and lasts until ctx ends or it fails. It tells the hub which cut the site has, follows
 // the generations that the hub begins, and relays their topics. It finds the logs' IDs itself, so the Uplink must be new, and have none.
 func (u *Uplink) Attend(ctx context.Context, c *Cut, notify func(string), backlog func(bytes int64)) error {
-	hub, err := u.Hub.connect(ctx, notify, u.Link.Dial)
+	hub, err := u.Hub.connect(ctx, notify, u.Link.kafka)
 	if err != nil {
 		return err
 	}

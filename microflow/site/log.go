@@ -55,7 +55,7 @@ func (l *Log) Close() error {
 }
 
 // connect gives each job a Kafka client of its own, so that one which fails or is stuck holds up no other.
-func (l *Log) connect(ctx context.Context, notify func(string), uplink kafka.Dialer) (log.Log, error) {
+func (l *Log) connect(ctx context.Context, notify func(string), uplink *kafka.Uplink) (log.Log, error) {
 	if l.embedded != nil {
 		return borrowed{l.embedded}, nil
 	}

@@ -12,34 +12,6 @@ import (
 	"github.com/microflow/microflow/microflow/internal/settings"
 )
 
-// Rules say what the micro-workflows that a node is given may use.
-type Rules struct {
-	// Operators are offered besides those that are built in.
-	Operators []microflow.Operator
-	// Paths are directories, and Variables names in which * stands for anything.
-	Paths, Variables []string
-	// TaskDir has the programs that tasks may run. BroughtPrograms lets them run those that travel with a flow too.
-	TaskDir         string
-	BroughtPrograms bool
-}
-
-// Offered returns the names of all operators.
-func (r Rules) Offered() ([]string, error) {
-	specs, err := flow.OperatorsWith(r.Operators)
-	var names []string
-	for _, spec := range specs {
-		names = append(names, spec.Name)
-	}
-	slices.Sort(names)
-	return names, err
-}
-
-// CheckName returns an error for a name that could not be part of a topic's or a file's. What is "a node", say.
-func CheckName(what, name string) error { return settings.CheckName(what, name) }
-
-// Within reports whether a path leads, through any links, into one of some directories.
-func Within(path string, dirs []string) bool { return flow.Within(path, dirs) }
-
 // Requires is what a micro-workflow asks of its node. Its fields are CPU, in cores; Memory and Disk,
 // in bytes; Labels, with "" for one that may have any value; and Programs.
 type Requires = flow.Requires
@@ -71,16 +43,6 @@ type File struct {
 	Vertex, Path string
 	// Sink says that it is written, and Awaited that it need not be there yet.
 	Sink, Awaited bool
-}
-
-// Open checks a micro-workflow's file against the rules. Its paths are relative, as from the directory
-// that it was deployed from, to that of its flow if that is allowed, and otherwise to the first that is.
-func (r Rules) Open(file, deployedFrom string) (*Microflow, error) {
-	return parse(file, deployedFrom, r.Operators, r.confinement())
-}
-
-func (r Rules) confinement() *flow.Confinement {
-	return &flow.Confinement{Paths: r.Paths, Variables: r.Variables, TaskDir: r.TaskDir, BroughtPrograms: r.BroughtPrograms}
 }
 
 func parse(file, dir string, operators []microflow.Operator, confinement *flow.Confinement) (*Microflow, error) {

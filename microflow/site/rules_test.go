@@ -64,7 +64,7 @@ func verdict(t *testing.T, rules site.Rules, connector, want string) {
 	files := cut(t, t.TempDir(), flowWith(connector))
 	_, err := site.ReadPlan(files, nil)
 	must(t, err)
-	_, err = rules.Open(files[0], "")
+	_, err = rules.Open(files[0], "", "")
 	expectError(t, err, want)
 }
 
@@ -136,7 +136,7 @@ func TestANodeWithNoPathsGivesNoFiles(t *testing.T) {
 
 func TestANodeGivesNoStandardInput(t *testing.T) {
 	_, rules := machine(t, "data")
-	_, err := rules.Open(cut(t, t.TempDir(), flowWith(`read_file: {path: "-"}`))[0], "")
+	_, err := rules.Open(cut(t, t.TempDir(), flowWith(`read_file: {path: "-"}`))[0], "", "")
 	expectError(t, err, "no standard input")
 }
 
@@ -144,7 +144,7 @@ func TestPathsAreRelativeToWhereItWasDeployedFromOnlyIfThatIsAllowed(t *testing.
 	root, rules := machine(t, "data")
 	file := cut(t, filepath.Join(root, "private"), flowWith("read_file: {path: a.csv}"))[0]
 	for from, want := range map[string]string{"data/plain": "data/plain", "private": "data", "data/exits/door": "data"} {
-		m, err := rules.Open(file, filepath.Join(root, from))
+		m, err := rules.Open(file, filepath.Join(root, from), "")
 		must(t, err)
 		if want := (site.File{Vertex: "in", Path: filepath.Join(root, want, "a.csv")}); len(m.Files) != 1 || m.Files[0] != want {
 			t.Errorf("deployed from %s, it uses %+v, want %+v", from, m.Files, want)
@@ -156,7 +156,7 @@ func TestTheBaseOfAGeneratedFileLeadsNowhereThatIsNotAllowed(t *testing.T) {
 	root, rules := machine(t, "data")
 	file := cut(t, t.TempDir(), flowWith("read_file: {path: a.csv}"))[0]
 	for base, want := range map[string]string{"../plain": "data/plain", "../../private": "data", "../exits/door": "data", filepath.Join(root, "private"): "data"} {
-		m, err := rules.Open(strings.Replace(file, "base: .\n", "base: "+base+"\n", 1), filepath.Join(root, "data", "build"))
+		m, err := rules.Open(strings.Replace(file, "base: .\n", "base: "+base+"\n", 1), filepath.Join(root, "data", "build"), "")
 		must(t, err)
 		if want := filepath.Join(root, want, "a.csv"); len(m.Files) != 1 || m.Files[0].Path != want {
 			t.Errorf("with the base %s, it uses %+v, want %s", base, m.Files, want)
@@ -233,11 +233,11 @@ func TestVariablesMustBeAmongThoseThatTheRulesAllow(t *testing.T) {
 func TestAVariableThatDecidesResultsIsReadWhenTheFlowIsCut(t *testing.T) {
 	t.Setenv("APP_TOPIC", "as-cut")
 	file := cut(t, t.TempDir(), flowWith("write_mqtt: {broker: mqtt.invalid, topic: '${APP_TOPIC}'}"))[0]
-	_, err := site.Rules{}.Open(file, "")
+	_, err := site.Rules{}.Open(file, "", "")
 	must(t, err)
 
 	edited := strings.Replace(file, "as-cut", "${APP_TOPIC}", 1)
-	_, err = site.Rules{Variables: []string{"*"}}.Open(edited, "")
+	_, err = site.Rules{Variables: []string{"*"}}.Open(edited, "", "")
 	expectError(t, err, "decides results")
 	_, err = site.ReadPlan([]string{edited}, nil)
 	expectError(t, err, "decides results")
@@ -253,14 +253,14 @@ vertices:
   out: {from: rooms, select: [room]}
 `)
 	must(t, os.Remove(table))
-	m, err := site.Rules{}.Open(files[0], dir)
+	m, err := site.Rules{}.Open(files[0], dir, "")
 	if must(t, err); m.Files != nil {
 		t.Errorf("it needs the files %+v", m.Files)
 	}
 
 	// Nor does a node fall back to a table of its own.
 	save(t, table, "host,room\nalpha,12\n")
-	_, err = site.Rules{Paths: []string{dir}}.Open(strings.Replace(files[0], "path: hosts.csv", "path: "+table, 1), dir)
+	_, err = site.Rules{Paths: []string{dir}}.Open(strings.Replace(files[0], "path: hosts.csv", "path: "+table, 1), dir, "")
 	expectError(t, err, "has no copy of")
 }
 
@@ -269,7 +269,7 @@ func TestAnIncludedFilesPathsStayWithinWhatIsAllowed(t *testing.T) {
 	for dir, want := range map[string]string{"data/plain": "data/plain/a.csv", "private": "data/a.csv", "data/exits/door": "data/a.csv"} {
 		save(t, filepath.Join(root, dir, "part.yaml"), "vertices:\n  rows: {read_file: {path: a.csv}}")
 		files := cut(t, filepath.Join(root, "data"), "name: f\nvertices:\n  in: {include: ../"+dir+"/part.yaml}")
-		m, err := rules.Open(files[0], filepath.Join(root, "data"))
+		m, err := rules.Open(files[0], filepath.Join(root, "data"), "")
 		if must(t, err); m.Files[0].Path != filepath.Join(root, want) {
 			t.Errorf("from %s it reads %s", dir, m.Files[0].Path)
 		}

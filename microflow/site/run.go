@@ -30,7 +30,7 @@ type Hosting struct {
 	Lost func(node string) bool
 	// Generation is the one that the coordinator has deployed. The run waits until the log has it.
 	Generation uint64
-	// Shard is the number of the one to run, if Rules.OpenPart was given a vertex.
+	// Shard is the number of the one to run, if Rules.Open was given a vertex.
 	Shard int
 	// TakeOver relieves a copy that is running. Otherwise this one waits for that to end, up to date if the micro-workflow has Standby.
 	TakeOver bool
@@ -48,7 +48,7 @@ type Hosting struct {
 	Observe func(Phase, microflow.Stats)
 }
 
-// Run runs a micro-workflow that Rules.Open or OpenPart has given, and that has not been run before. It leaves out the shards
+// Run runs a micro-workflow that Rules.Open has given, and that has not been run before. It leaves out the shards
 // of its Spread, which are each a run of their own. It returns when ctx ends, when another copy or generation has taken over,
 // or when it has finished its input.
 func (l *Log) Run(ctx context.Context, m *Microflow, h Hosting) (finished bool, err error) {

@@ -29,7 +29,7 @@ vertices:
 		{files, "out", "no shards that spread"}, {files, "other", "no shards that spread"},
 	} {
 		t.Run(c.vertex+" "+c.want, func(t *testing.T) {
-			_, err := c.rules.OpenPart(file, dir, c.vertex)
+			_, err := c.rules.Open(file, dir, c.vertex)
 			expectError(t, err, c.want)
 		})
 	}

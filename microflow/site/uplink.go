@@ -12,13 +12,6 @@ import (
 	"github.com/microflow/microflow/microflow/internal/replicator"
 )
 
-// Link is the line from a node to the hub, which all its flows share. Its method Dial makes
-// a connection whose bytes count, and Totals returns those sent and received so far.
-type Link = replicator.Link
-
-// NewLink returns a link that carries at most so many bytes a second each way, or with 0, as many as it can.
-func NewLink(limit int64) *Link { return replicator.NewLink(limit) }
-
 // Uplink replicates between a site's log and the hub. Its jobs may be cut short and run again, also on another node.
 type Uplink struct {
 	Local, Hub     *Log
@@ -62,7 +55,7 @@ func (u *Uplink) Move(ctx context.Context, t Traffic, move Move, progress func(s
 }
 
 func (u *Uplink) with(ctx context.Context, t Traffic, work func(*replicator.Replicator) error) error {
-	hub, err := u.Hub.connect(ctx, t.Notify, u.Link.Dial)
+	hub, err := u.Hub.connect(ctx, t.Notify, u.Link.kafka)
 	if err != nil {
 		return err
 	}
@@ -77,7 +70,7 @@ func (u *Uplink) with(ctx context.Context, t Traffic, work func(*replicator.Repl
 	}
 	return u.Local.with(ctx, t.Notify, func(local log.Log) error {
 		return work(&replicator.Replicator{
-			Flow: t.Flow, Local: local, Hub: hub, Name: u.LocalID, Link: u.Link, Priority: t.Priority,
+			Flow: t.Flow, Local: local, Hub: hub, Name: u.LocalID, Link: u.Link.lanes, Priority: t.Priority,
 			MarksEvery: u.MarksEvery, BacklogLimit: cmp.Or(u.BacklogLimit, 1<<30), Notify: t.Notify,
 		})
 	})

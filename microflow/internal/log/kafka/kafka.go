@@ -32,12 +32,9 @@ type Config struct {
 	Mechanism, User, Password string
 	// Notify is told when a broker cannot be reached. It may be nil.
 	Notify func(string)
-	// Uplink, if set, makes the clients spare bytes and not time. It makes each connection, below TLS.
-	Uplink Dialer
+	// Uplink, if set, makes the clients spare bytes and not time.
+	Uplink *Uplink
 }
-
-// Dialer is as net.Dialer's DialContext.
-type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Log implements log.Log.
 type Log struct {
@@ -79,7 +76,7 @@ func (c Config) connect(ctx context.Context, watch *watch, own []kgo.Opt) (clien
 	}
 	if c.Uplink != nil {
 		// A client writes to its list of codecs, so that cannot be shared.
-		shared, own = append(shared, c.uplinkOptions()...), append(own, kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+		shared, own = append(shared, c.Uplink.options(c.TLS)...), append(own, kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	} else {
 		shared = append(shared, kgo.DialTLSConfig(c.TLS))
 	}

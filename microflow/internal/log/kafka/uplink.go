@@ -15,34 +15,39 @@ import (
 // slowestUplink is the bytes a second at which a request still crosses in time.
 const slowestUplink = 8000
 
-// uplink is the connections that one Log has to another site. The client's fixed time limits do not suit
+// Uplink is the connections that the Logs of a node have to another site. The client's fixed time limits do not suit
 // those: a large batch would never cross a slow line, and a dead line would be found out once for each connection.
-type uplink struct {
-	config Config
+type Uplink struct {
+	connect func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mu    sync.Mutex
 	conns map[*uplinkConn]bool
 }
 
-func (c Config) uplinkOptions() []kgo.Opt {
-	u := &uplink{config: c, conns: map[*uplinkConn]bool{}}
+// NewUplink takes the way to make a connection, below TLS.
+func NewUplink(connect func(ctx context.Context, network, address string) (net.Conn, error)) *Uplink {
+	return &Uplink{connect: connect, conns: map[*uplinkConn]bool{}}
+}
+
+func (u *Uplink) options(config *tls.Config) []kgo.Opt {
 	return []kgo.Opt{
-		kgo.Dialer(u.dial),
+		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			return u.dial(ctx, network, address, config.Clone())
+		}),
 		// By default an idle reader asks every 5 s, and a connection is dropped after 20 s, to be paid for with a new handshake.
 		kgo.FetchMaxWait(30 * time.Second), kgo.ConnIdleTimeout(9 * time.Minute), kgo.MetadataMaxAge(time.Hour),
 	}
 }
 
-func (u *uplink) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (u *Uplink) dial(ctx context.Context, network, address string, config *tls.Config) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	raw, err := u.config.Uplink(ctx, network, address)
+	raw, err := u.connect(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
 	c := &uplinkConn{Conn: raw, raw: raw, uplink: u, trusted: time.Now().Add(patience)}
-	if u.config.TLS != nil {
-		config := u.config.TLS.Clone()
+	if config != nil {
 		if config.ServerName == "" {
 			config.ServerName, _, _ = net.SplitHostPort(address) // it has been dialled, and so is sound
 		}
@@ -61,7 +66,7 @@ func (u *uplink) dial(ctx context.Context, network, address string) (net.Conn, e
 
 // dropSilent follows an answer that never came. What has ended one connection in silence, such as a router's restart, has likely ended all.
 // It needs the lock.
-func (u *uplink) dropSilent() {
+func (u *Uplink) dropSilent() {
 	for c := range u.conns {
 		if time.Now().After(c.trusted) {
 			_ = c.raw.Close() // the client makes a new one
@@ -75,7 +80,7 @@ type uplinkConn struct {
 	net.Conn
 	// raw is below TLS, whose Close would write.
 	raw    net.Conn
-	uplink *uplink
+	uplink *Uplink
 
 	// The rest is guarded by the uplink's lock. A deadline is zero if it is not to be lengthened.
 	readDeadline, writeDeadline time.Time

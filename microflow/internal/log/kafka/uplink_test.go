@@ -29,7 +29,7 @@ func (l *line) open(t *testing.T) *Log {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.Ports(1, 2, 3), kfake.ListenFn(l.Listen))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	store, err := Open(t.Context(), Config{Brokers: cluster.ListenAddrs(), Uplink: l.dial})
+	store, err := Open(t.Context(), Config{Brokers: cluster.ListenAddrs(), Uplink: NewUplink(l.dial)})
 	must(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
