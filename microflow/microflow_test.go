@@ -156,7 +156,7 @@ vertices:
 }
 
 func TestACutMustCoverTheFlowOnce(t *testing.T) {
-	flow, err := load(t, nil, "flow.yaml", "name: f\nvertices:\n  a: {simulate: {sensors: 1}}\n  b: {from: a, filter: true}")
+	flow, err := load(t, nil, "flow.yaml", "name: f\nvertices:\n  a: {simulate: {sensors: 1}}\n  b: {from: a, at: edge, filter: true}")
 	must(t, err)
 	for want, subflows := range map[string][]microflow.Subflow{
 		"is in no sub-flow":      {{Name: "x", Vertices: []string{"a"}}},
@@ -164,6 +164,8 @@ func TestACutMustCoverTheFlowOnce(t *testing.T) {
 		"no such vertex":         {{Name: "x", Vertices: []string{"a", "b", "c"}}},
 		"two sub-flows":          {{Name: "x", Vertices: []string{"a"}}, {Name: "x", Vertices: []string{"b"}}},
 		"cannot name a sub-flow": {{Name: "../x", Vertices: []string{"a", "b"}}},
+		"cannot name a site":     {{Name: "x", Vertices: []string{"a", "b"}, Site: "../y"}},
+		"cannot be at cloud":     {{Name: "x", Vertices: []string{"a", "b"}, Site: "cloud"}},
 	} {
 		if _, err := flow.Cut(subflows...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
