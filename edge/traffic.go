@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/microflow/microflow/edge/protocol"
 	"github.com/microflow/microflow/microflow/site"
@@ -40,66 +43,45 @@ func (n *node) addTraffic(jobs map[string]job) {
 
 func (n *node) addFlow(jobs map[string]job, c *carried, t protocol.Traffic) {
 	traffic := site.Traffic{Flow: t.Flow, Priority: t.Priority, Notify: func(text string) { n.logbook.add(t.Flow, "", text) }}
-	brokers := n.orders.Brokers
-	add := func(kind string, version any, work func(ctx context.Context, u *site.Uplink, fine func(func())) error) {
-		// fine makes a change that shows the job to be getting on.
-		fine := func(change func()) {
-			n.update(func() {
-				change()
-				delete(c.errors, kind)
-			})
-		}
-		jobs[t.Flow+" "+kind] = job{
-			version: fmt.Sprintf("%v %v %p", version, brokers, c),
-			try: func(ctx context.Context) (bool, error) {
-				err := work(ctx, n.openUplink(), fine)
-				return err == nil, err
-			},
-			failed: func(err error) {
-				isNews := false
-				if n.update(func() { isNews, c.errors[kind] = c.errors[kind] != err.Error(), err.Error() }); isNews {
-					traffic.Notify(fmt.Sprintf("cannot %s: %v; trying again", kind, err))
-				}
-			},
-			ended: func() { fine(func() {}) },
-		}
+	add := func(kind string, version any, work errand) {
+		j := n.errandJob(c, kind, traffic.Notify, work)
+		j.version = fmt.Sprintf("%v %v %p", version, n.orders.Brokers, c)
+		jobs[t.Flow+" "+kind] = j
 	}
 	if t.Remove != 0 {
-		add("remove the flow", t.Remove, func(ctx context.Context, _ *site.Uplink, fine func(func())) error {
+		add("remove the flow", t.Remove, func(ctx context.Context, _ func()) error {
 			err := n.Log.Remove(ctx, t.Flow, t.Remove, traffic.Notify)
 			if err == nil {
-				fine(func() { c.state.Removed = t.Remove })
+				n.update(func() { c.state.Removed = t.Remove })
 			}
 			return err
 		})
 		return
 	}
-	add("replicate", t.Priority, func(ctx context.Context, u *site.Uplink, fine func(func())) error {
-		connected := false
-		return u.Relay(ctx, traffic, func(bytes int64) {
-			if !connected {
-				fine(func() { connected = true })
-			}
+	add("replicate", t.Priority, func(ctx context.Context, gettingOn func()) error {
+		return n.openUplink().Relay(ctx, traffic, func(bytes int64) {
+			gettingOn()
 			n.mu.Lock()
 			defer n.mu.Unlock()
 			c.backlog = bytes
 		})
 	})
-	add("follow the hub", t.Generation, func(ctx context.Context, u *site.Uplink, fine func(func())) error {
-		err := u.Follow(ctx, traffic, t.Generation)
+	add("follow the hub", t.Generation, func(ctx context.Context, _ func()) error {
+		err := n.openUplink().Follow(ctx, traffic, t.Generation)
 		if err == nil {
-			fine(func() { c.state.Generation = t.Generation })
+			n.update(func() { c.state.Generation = t.Generation })
 		}
 		return err
 	})
 	if move := t.Move; move != nil {
-		add("move a micro-workflow", move.ID, func(ctx context.Context, u *site.Uplink, fine func(func())) error {
+		add("move a micro-workflow", move.ID, func(ctx context.Context, gettingOn func()) error {
 			show := func(progress string, ended, moved bool) {
-				fine(func() {
+				gettingOn()
+				n.update(func() {
 					c.state.Move, c.state.Progress, c.state.Ended, c.state.Moved, c.state.MoveError = move.ID, progress, ended, moved, ""
 				})
 			}
-			moved, err := u.Move(ctx, traffic, *move, func(progress string) { show(progress, false, false) })
+			moved, err := n.openUplink().Move(ctx, traffic, *move, func(progress string) { show(progress, false, false) })
 			if err == nil {
 				show("", true, moved)
 			} else if errors.Is(err, statestore.ErrDamaged) {
@@ -107,6 +89,32 @@ func (n *node) addFlow(jobs map[string]job, c *carried, t protocol.Traffic) {
 			}
 			return err
 		})
+	}
+}
+
+// errand is one attempt at a part of the replicator's work. It calls gettingOn at any sign of that.
+type errand func(ctx context.Context, gettingOn func()) error
+
+// errandJob keeps an error on show until an attempt has succeeded, or got on for a while.
+func (n *node) errandJob(c *carried, kind string, notify func(string), work errand) job {
+	forget := func() { n.update(func() { delete(c.errors, kind) }) }
+	return job{
+		try: func(ctx context.Context) (bool, error) {
+			steady := time.AfterFunc(math.MaxInt64, forget)
+			defer steady.Stop()
+			err := work(ctx, sync.OnceFunc(func() { steady.Reset(recoveredAfter) }))
+			if err == nil {
+				forget()
+			}
+			return err == nil, err
+		},
+		failed: func(err error) {
+			isNews := false
+			if n.update(func() { isNews, c.errors[kind] = c.errors[kind] != err.Error(), err.Error() }); isNews {
+				notify(fmt.Sprintf("cannot %s: %v; trying again", kind, err))
+			}
+		},
+		ended: forget,
 	}
 }
 

@@ -122,13 +122,14 @@ func (n *node) awaitsSuccessor(a protocol.Assignment) bool {
 	return slices.ContainsFunc(n.orders.Work, func(other protocol.Assignment) bool { return other.Flow == a.Flow && other.Generation != a.Generation })
 }
 
-// observe keeps an error on show until a copy has lasted a while, so that one which fails again and again does not flicker.
+// recoveredAfter is how long an attempt must last before its job's error is taken off show, so that one which fails again and again does not flicker.
+const recoveredAfter = 2 * time.Second
+
 func (n *node) observe(h *hosted, phase site.Phase, s microflow.Stats, lasted time.Duration) {
-	const recovered = 2 * time.Second
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h.figures = protocol.FiguresOf(s)
-	if h.state.Phase != phase.String() && (h.state.Error == "" || lasted > recovered) {
+	if h.state.Phase != phase.String() && (h.state.Error == "" || lasted > recoveredAfter) {
 		h.state.Phase, h.state.Error = phase.String(), ""
 		poke(n.newState)
 	}

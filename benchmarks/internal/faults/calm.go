@@ -77,7 +77,7 @@ func (s *sites) unrest() (what string) {
 		what += unless(m.State == api.Running, "%s on %s is %s: %s; ", m.Name, m.Node, m.State, m.Note)
 		what += unless(m.MovingTo == "", "%s is moving to %s: %s; ", m.Name, m.MovingTo, m.Progress)
 	}
-	if what != "" || flow.State != api.Running {
+	if what != "" || flow.State != api.Running || flow.Notes != nil {
 		return fmt.Sprintf("%sthe flow is %s %q", what, flow.State, flow.Notes)
 	}
 	return s.laggingReplica()
