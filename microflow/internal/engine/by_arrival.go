@@ -2,23 +2,16 @@ package engine
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/microflow/microflow/microflow/internal/record"
-	"github.com/microflow/microflow/microflow/internal/stream"
 )
 
 // byArrival passes records on as they come, under new roots, as a source would.
 // Its watermark is the least of its inputs', so it makes no record late.
-//
-// What came when cannot be replayed. So if the log is kept, each step is
-// stored before it is taken, and a later run takes the stored steps first.
+// What came when cannot be replayed, so each step is one of its decisions.
 type byArrival struct {
 	*merge
-	journal *stream.Journal
-	topic   string
-	// replayed says that the journal has no more steps of other copies.
-	replayed bool
+	steps decisions
 	// taken is, for each input, the records that have been passed on.
 	taken []tally
 	// next is the root of the next record.
@@ -49,7 +42,8 @@ type arrivalNote struct {
 }
 
 func newByArrival(m *merge, first bool) *byArrival {
-	o := &byArrival{merge: m, topic: m.piece.Flow.JournalTopic(m.vertex), taken: make([]tally, len(m.inputs))}
+	o := &byArrival{merge: m, steps: decisions{piece: m.piece, topic: m.piece.Flow.JournalTopic(m.vertex)}, taken: make([]tally, len(m.inputs))}
+	m.piece.arrivals = append(m.piece.arrivals, o)
 	note := arrivalNote{Next: record.Mark{Root: record.Root{At: record.NoTime, Name: "arrival", Number: 1}}}
 	m.piece.recall(m.vertex.Name, tableMerge, "", &note)
 	if o.next, o.last = note.Next.Root, note.Last; first && note.Next.IsEnd() { // an input may have been added
@@ -80,7 +74,8 @@ func (o *byArrival) save() {
 	o.piece.note(o.vertex.Name, tableMerge, "", note)
 }
 
-func (o *byArrival) behind() bool { return o.step != nil || o.journal != nil && !o.replayed }
+// behind reports whether an earlier run got further.
+func (o *byArrival) behind() bool { return o.step != nil || o.steps.replaying() }
 
 // promise passes on the mark that the steps so far give.
 func (o *byArrival) promise() {
@@ -141,23 +136,15 @@ func (o *byArrival) pass(t take) bool {
 
 func (o *byArrival) diverged() error { return errDiverged(o.vertex.Name) }
 
-func errDiverged(vertex string) error {
-	return fmt.Errorf("%q gets other records than its journal says it once did, so the input or the flow has changed; to start over, run with --fresh", vertex)
-}
-
 // nextStep returns nil if there is nothing to do.
 func (o *byArrival) nextStep() (*step, error) {
-	p := o.piece
-	if !p.flowing && (p.leading || p.target == nil || o.journal.Progress().Number >= p.target.Journals[o.topic].Number) {
+	if !o.steps.mayGoOn() {
 		return nil, nil
 	}
-	if o.journal != nil && !o.replayed {
-		stored, ok, err := o.journal.Replay(p.ctx)
-		if o.replayed = !ok; err != nil {
-			return nil, err
-		} else if ok {
-			return o.decode(stored)
-		}
+	if stored, ok, err := o.steps.replay(); err != nil {
+		return nil, err
+	} else if ok {
+		return o.decode(stored)
 	}
 	end := record.End()
 	s := &step{watermark: end.Root.At}
@@ -177,12 +164,12 @@ func (o *byArrival) nextStep() (*step, error) {
 	switch s.watermark = max(s.watermark, o.next.At); {
 	case s.takes == nil && s.watermark == o.next.At:
 		return nil, nil
-	case o.journal == nil:
+	case o.steps.journal == nil:
 		return s, nil
 	case o.next.At == end.Root.At:
 		return nil, o.diverged()
 	}
-	return s, o.journal.Store(o.piece.ctx, s.encode(), s.watermark == end.Root.At)
+	return s, o.steps.journal.Store(o.piece.ctx, s.encode(), s.watermark == end.Root.At)
 }
 
 func (s *step) encode() []byte {

@@ -35,7 +35,7 @@ func (c *caller) open() error {
 		Policy: c.vertex.Policy, TempDir: p.crew.DataDir, Wake: p.wake,
 		Log: func(line string) { p.crew.Notify(name + ": " + line) },
 	})
-	if c.pool, c.broken = pool, c.explain(err); p.crew.drains { // a drain may not have to call it
+	if c.pool, c.broken = pool, c.vertex.explain(err); p.crew.drains { // a drain may not have to call it
 		return nil
 	} else if err == nil && p.crew.mode == control.TakeOver {
 		pool.Warm()
@@ -52,10 +52,9 @@ func (c *caller) intercept(r *record.Record) bool {
 	return false
 }
 
-func (c *caller) ready(outcomes int) bool {
-	c.files.dropBefore(c.promise())
-	return c.queue.len() >= outcomes
-}
+func (c *caller) proceed() { c.files.dropBefore(c.promise()) }
+
+func (c *caller) ready(outcomes int) bool { return c.queue.len() >= outcomes }
 
 func (c *caller) decide() []task.Outcome {
 	p := c.piece
@@ -73,14 +72,14 @@ func (c *caller) decide() []task.Outcome {
 	// Submitting comes first, so that the workers are busy while these are stored.
 	for next, _ := c.pool.Len(); next < c.queue.len() && p.err == nil && c.pool.Accepts(); next++ {
 		if r := c.queue.at(next); r != nil {
-			p.fail(c.explain(c.pool.Submit(c.newJob(r, next), c.files.of(r))))
+			p.fail(c.vertex.explain(c.pool.Submit(c.newJob(r, next), c.files.of(r))))
 		}
 	}
 	if !c.queue.empty() || !c.mark.IsEnd() && p.drain.Load() == nil {
 		c.pool.Warm()
 	}
 	outcomes, took, err := c.pool.Take()
-	if p.fail(c.explain(err)); outcomes != nil && c.vertex.meter.total != nil {
+	if p.fail(c.vertex.explain(err)); outcomes != nil && c.vertex.meter.total != nil {
 		c.vertex.meter.samples = append(c.vertex.meter.samples, took)
 	}
 	return outcomes

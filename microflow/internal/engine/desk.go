@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/policy"
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
@@ -11,8 +12,8 @@ import (
 )
 
 // desk stands before a vertex at which the fate of a record cannot be computed again: a task, or
-// one that an operator may decide for. Records wait there in order. Each outcome is stored before
-// it is used, and a later run uses the stored ones first, so the piece is a function of its input and this journal.
+// one that an operator may decide for. Records wait there in order. Their outcomes are
+// its decisions, so the piece is a function of its input and that journal.
 type desk struct {
 	vertex *vertex
 	piece  *piece
@@ -21,13 +22,10 @@ type desk struct {
 	// mark is that of its input.
 	mark record.Mark
 
-	topic string
-	// journal is nil if the log is not kept. used is how far its entries have been, and stored has the next.
-	journal *stream.Journal
-	used    stream.Progress
-	stored  []task.Outcome
-	// replayed says that the journal has no more entries of other copies.
-	replayed bool
+	outcomes decisions
+	// used is how far their entries have been, and stored has the next.
+	used   stream.Progress
+	stored []task.Outcome
 	// told is the suspension that the user knows of.
 	told string
 	text []byte
@@ -37,7 +35,9 @@ type desk struct {
 type clerk interface {
 	// intercept reports whether it has dealt with a record, which then need not wait.
 	intercept(r *record.Record) bool
-	// ready does what needs no outcome, and reports whether that many could be used now.
+	// proceed does what needs no outcome.
+	proceed()
+	// ready reports whether that many outcomes could be used now.
 	ready(outcomes int) bool
 	// decide returns new outcomes, of the oldest records.
 	decide() []task.Outcome
@@ -55,13 +55,22 @@ const deskQueue = "#desk"
 
 func newDesk(v *vertex) *desk {
 	p := v.piece
-	d := &desk{vertex: v, piece: p, queue: newBacklog(p, v.Name, deskQueue, p.crew.MergeMemory), mark: record.Start(), topic: p.outcomeTopic(v.Vertex)}
+	d := &desk{vertex: v, piece: p, queue: newBacklog(p, v.Name, deskQueue, p.crew.MergeMemory), mark: record.Start()}
+	d.outcomes = decisions{piece: p, topic: p.outcomeTopic(v.Vertex)}
 	if p.desks = append(p.desks, d); v.Task != nil {
 		d.clerk = newCaller(d)
 	} else {
 		d.clerk = newReferee(d)
 	}
 	return d
+}
+
+func (d *desk) open(from *control.Position) error {
+	err := d.outcomes.open(from)
+	if err == nil && d.outcomes.journal != nil {
+		d.used = d.outcomes.journal.Progress()
+	}
+	return err
 }
 
 func (d *desk) receive(r *record.Record) {
@@ -79,7 +88,7 @@ func (d *desk) advance(mark record.Mark) {
 func (d *desk) release() {
 	p := d.piece
 	for p.err == nil {
-		if d.clerk.ready(0); d.stored == nil {
+		if d.clerk.proceed(); d.stored == nil {
 			p.fail(d.fetch())
 		}
 		if d.stored == nil || p.err != nil || !d.clerk.ready(len(d.stored)) {
@@ -104,42 +113,38 @@ func (d *desk) promise() record.Mark {
 
 // fetch sets stored, if there is an entry to replay, or a new one to make.
 func (d *desk) fetch() error {
-	p := d.piece
-	if !p.flowing && (p.leading || p.target == nil || d.used.Number >= p.target.Journals[d.topic].Number) {
+	if !d.outcomes.mayGoOn() {
 		return nil
 	}
-	if d.journal != nil && !d.replayed {
-		entry, ok, err := d.journal.Replay(p.ctx)
-		if d.replayed = !ok; ok {
+	if entry, ok, err := d.outcomes.replay(); ok || err != nil {
+		if ok {
 			d.stored, err = task.ParseEntry(entry)
 		}
-		if ok || err != nil {
-			return d.explain(err)
-		}
+		return d.vertex.explain(err)
 	}
 	outcomes := d.clerk.decide()
 	if outcomes == nil && d.attendBlocked() {
 		outcomes = d.clerk.decide()
 	}
-	if d.stored = outcomes; outcomes == nil || d.journal == nil {
+	if d.stored = outcomes; outcomes == nil || d.outcomes.journal == nil {
 		return nil
 	}
 	for i := range outcomes {
 		outcomes[i].Sum = d.sum(d.queue.at(i))
 	}
-	return d.journal.Store(p.ctx, task.AppendEntry(nil, outcomes), false)
+	return d.outcomes.journal.Store(d.piece.ctx, task.AppendEntry(nil, outcomes), false)
 }
 
 func (d *desk) useStored() {
 	for i := 0; i < len(d.stored) && d.piece.err == nil; i++ {
-		if head := d.queue.head(); head == nil || d.journal != nil && !d.replayed && d.sum(head) != d.stored[i].Sum {
+		if head := d.queue.head(); head == nil || d.outcomes.replaying() && d.sum(head) != d.stored[i].Sum {
 			d.piece.fail(d.diverged())
 		} else if d.clerk.use(&d.stored[i], head) {
 			d.queue.pop()
 		}
 	}
-	if d.stored = nil; d.journal != nil {
-		d.used = d.journal.Progress()
+	if d.stored = nil; d.outcomes.journal != nil {
+		d.used = d.outcomes.journal.Progress()
 	}
 }
 
@@ -151,17 +156,10 @@ func (d *desk) sum(r *record.Record) uint32 {
 	return crc32.ChecksumIEEE(d.text)
 }
 
-func (d *desk) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%q: %w", d.vertex.Name, err)
-}
-
 func (d *desk) diverged() error { return errDiverged(d.vertex.Name) }
 
 // behind reports whether an earlier run got further.
-func (d *desk) behind() bool { return d.stored != nil || d.journal != nil && !d.replayed }
+func (d *desk) behind() bool { return d.stored != nil || d.outcomes.replaying() }
 
 // id names a waiting record, the same in every copy and after any crash.
 func (d *desk) id(place int) string {

@@ -7,6 +7,14 @@ import (
 	"github.com/microflow/microflow/microflow/internal/record"
 )
 
+// explain names the vertex in an error, which may be nil.
+func (v *vertex) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%q: %w", v.Name, err)
+}
+
 // reject applies on_error to a record that the processor has not taken.
 func (v *vertex) reject(r *record.Record, cause error) {
 	switch v.OnError {

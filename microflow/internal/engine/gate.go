@@ -49,7 +49,7 @@ func (p *piece) behind() bool {
 	drain := p.drain.Load()
 	return slices.ContainsFunc(p.producers, func(out *producer) bool {
 		return out.writer.Behind() || drain != nil && !out.writer.Progress().Reaches(drain.Readers[out.topic])
-	}) || slices.ContainsFunc(p.sinks, (*sink).Behind) || slices.ContainsFunc(p.merges, (*merge).behind) || slices.ContainsFunc(p.desks, (*desk).behind)
+	}) || slices.ContainsFunc(p.sinks, (*sink).Behind) || slices.ContainsFunc(p.arrivals, (*byArrival).behind) || slices.ContainsFunc(p.desks, (*desk).behind)
 }
 
 // halted reports whether the piece will make nothing more unless a topic brings something.
@@ -116,10 +116,8 @@ func (p *piece) announce(feeds []*feed) {
 		}
 	}
 	p.hurry.Store(!p.leading || p.target != nil || p.behind())
-	for _, m := range p.merges {
-		if order, ok := m.order.(*byArrival); ok {
-			order.promise()
-		}
+	for _, o := range p.arrivals {
+		o.promise()
 	}
 	for _, f := range feeds {
 		f.advance(f.at.Mark)

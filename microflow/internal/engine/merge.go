@@ -93,19 +93,10 @@ func (m *merge) end() record.Mark {
 	return end
 }
 
-// behind reports whether an earlier run got further.
-func (m *merge) behind() bool {
-	order, ok := m.order.(*byArrival)
-	return ok && order.behind()
-}
-
 // save puts what the merge holds in the next checkpoint.
 func (m *merge) save() {
 	for _, in := range m.inputs {
 		in.queue.saveAs(m.vertex.Name, in.name)
-	}
-	if order, ok := m.order.(*byArrival); ok {
-		order.save()
 	}
 }
 

@@ -38,14 +38,14 @@ func (p *piece) moment() moment {
 	for _, f := range p.topics {
 		m.Reads[f.topic] = f.at
 	}
-	for _, merge := range p.merges {
-		if order, ok := merge.order.(*byArrival); ok && order.journal != nil {
-			m.Journals[order.topic] = order.journal.Progress()
+	for _, o := range p.arrivals {
+		if o.steps.journal != nil {
+			m.Journals[o.steps.topic] = o.steps.journal.Progress()
 		}
 	}
 	for _, d := range p.desks {
-		if m.Waiting += d.queue.len(); d.journal != nil {
-			m.Journals[d.topic] = d.used
+		if m.Waiting += d.queue.len(); d.outcomes.journal != nil {
+			m.Journals[d.outcomes.topic] = d.used
 		}
 	}
 	for _, out := range p.producers {
@@ -81,6 +81,9 @@ func (p *piece) freeze() {
 	}
 	for _, m := range p.merges {
 		m.save()
+	}
+	for _, o := range p.arrivals {
+		o.save()
 	}
 	for _, d := range p.desks {
 		d.save()

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 
 	"github.com/microflow/microflow/microflow/internal/control"
@@ -38,15 +37,7 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 			return err
 		}
 	}
-	for _, m := range p.merges {
-		if order, ok := m.order.(*byArrival); ok && c.Kept {
-			var err error
-			if order.journal, err = p.openJournal(order.topic, from); err != nil {
-				return err
-			}
-		}
-	}
-	if err := p.openDesks(from); err != nil {
+	if err := p.openDecisions(from); err != nil {
 		return err
 	}
 	for _, definition := range p.Vertices {
@@ -59,7 +50,7 @@ func (p *piece) open(owns func(context.Context) error, from *control.Position) e
 		// A sink outlasts the piece, so that what it was given can still be made durable.
 		out, err := definition.OpenSink(c.ctx, env)
 		if err != nil {
-			return fmt.Errorf("%q: %w", definition.Name, err)
+			return v.explain(err)
 		}
 		s := &sink{Sink: out, vertex: v, refusals: refused, resumes: len(env.Places) > 0}
 		p.sinks, v.processor, v.sink = append(p.sinks, s), s, s
@@ -88,13 +79,16 @@ func (p *piece) openSource(f *feed, env operator.Environment, from *control.Posi
 	return err
 }
 
-func (p *piece) openDesks(from *control.Position) (err error) {
-	for i := 0; i < len(p.desks) && p.crew.Kept; i++ {
-		d := p.desks[i]
-		if d.journal, err = p.openJournal(d.topic, from); err != nil {
+func (p *piece) openDecisions(from *control.Position) error {
+	for _, o := range p.arrivals {
+		if err := o.steps.open(from); err != nil {
 			return err
 		}
-		d.used = d.journal.Progress()
+	}
+	for _, d := range p.desks {
+		if err := d.open(from); err != nil {
+			return err
+		}
 	}
 	for _, c := range p.callers {
 		if err := c.open(); err != nil {

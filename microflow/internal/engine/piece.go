@@ -47,6 +47,7 @@ type piece struct {
 	sources   []*feed
 	topics    []*feed
 	merges    []*merge
+	arrivals  []*byArrival
 	desks     []*desk
 	callers   []*caller
 	sinks     []*sink

@@ -47,15 +47,16 @@ func (r *referee) intercept(in *record.Record) bool {
 	return r.vertex.trouble == nil
 }
 
-func (r *referee) ready(int) bool {
+func (r *referee) proceed() {
 	v := r.vertex
 	for v.trouble == nil && r.piece.err == nil && r.queue.head() != nil {
 		if v.receive(r.queue.head()); v.trouble == nil {
 			r.queue.pop()
 		}
 	}
-	return v.trouble != nil
 }
+
+func (r *referee) ready(int) bool { return r.vertex.trouble != nil }
 
 func (r *referee) decide() (decision []task.Outcome) {
 	decision, r.decision = r.decision, nil

@@ -24,13 +24,6 @@ type sourceReader struct {
 	quiet
 }
 
-func (s *sourceReader) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%q: %w", s.source.Name, err)
-}
-
 func (s *sourceReader) open() (err error) {
 	if err := s.recallSilence(); err != nil {
 		return err
@@ -38,7 +31,7 @@ func (s *sourceReader) open() (err error) {
 	ctx, interrupt := context.WithCancel(s.ctx)
 	s.env.Stdin, s.env.After.Root.Vertex, s.env.CutOff, s.interrupt = s.piece.crew.stdin.Reader(ctx), 0, s.cutOff.Store, interrupt
 	s.opened, err = s.source.OpenSource(ctx, s.env)
-	return s.explain(err)
+	return s.source.explain(err)
 }
 
 // Close is called once the feed has ended.
@@ -77,7 +70,7 @@ func (s *sourceReader) readAll() error {
 			return s.failure
 		}
 		if pace.spend(len(b.Items)); s.ended && len(b.Items) > 0 {
-			return s.explain(errors.New("its input has grown since an earlier run read it to its end and closed all windows; to read it all again, run with --fresh"))
+			return s.source.explain(errors.New("its input has grown since an earlier run read it to its end and closed all windows; to read it all again, run with --fresh"))
 		}
 		ends := errors.Is(err, io.EOF)
 		d := s.describe(b, ends)
@@ -89,7 +82,7 @@ func (s *sourceReader) readAll() error {
 		if s.deliver(d); ends {
 			return nil
 		} else if err != nil {
-			return s.explain(err)
+			return s.source.explain(err)
 		}
 	}
 }
