@@ -35,7 +35,7 @@ func (f *Flow) OpenState(ctx context.Context, options Options) (*State, error) {
 type Checkpoint = engine.Checkpoint
 
 // Checkpoints returns those that are kept, by unit and then by age.
-func (s *State) Checkpoints() ([]Checkpoint, error) { return s.stored.Checkpoints() }
+func (s *State) Checkpoints() ([]Checkpoint, error) { return s.stored.Checkpoints("") }
 
 // Show writes, as JSON Lines, the state and timers of a vertex in its latest checkpoint,
 // or how far a source or sink has got.

@@ -80,7 +80,7 @@ func awaitBriefly(ctx context.Context, client *control.Client, condition func(*c
 func (l *Log) CheckUnused(ctx context.Context, name string) error {
 	return l.withControl(ctx, name, func(string) {}, func(client *control.Client) (err error) {
 		client.View(func(f *control.Flow) {
-			if f.Current != nil && (f.Current.Revision == 0 || f.Current.Plan.Replicated()) {
+			if f.Current != nil && !f.Current.Coordinated() {
 				err = fmt.Errorf("the coordinator's Kafka has the state of a flow %s that was started with microflow run; rename this one, or stop that and add --fresh", name)
 			}
 		})

@@ -88,7 +88,7 @@ func (h *leader) tell(news string) {
 func (h *leader) checkOwner(g *control.Generation) error {
 	switch {
 	case g == nil:
-	case g.Revision != 0 && !g.Plan.Replicated():
+	case g.Coordinated():
 		return errDeployed
 	case h.Fresh:
 	case g.Revision == 0:

@@ -92,7 +92,7 @@ func (l *Log) Run(ctx context.Context, m *Microflow, h Hosting) (finished bool, 
 // Checkpoints returns those of the micro-workflow's units.
 func (l *Log) Checkpoints(ctx context.Context, m *Microflow) (own []microflow.Checkpoint, err error) {
 	err = l.withStored(ctx, m, "", func(stored *engine.Stored) error {
-		own, err = stored.CheckpointsOf(m.Name)
+		own, err = stored.Checkpoints(m.Name)
 		return err
 	})
 	return own, err

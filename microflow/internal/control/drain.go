@@ -35,11 +35,8 @@ func (g *Generation) Drain(u *Unit) *Drain {
 	if d.AtRest = u.Halted && !d.Starved; !d.AtRest {
 		return d
 	}
-	here, written := u.Latest().Position, Written(positions)
-	for topic, read := range here.Reads {
-		goal, known := written[topic]
-		d.AtRest = d.AtRest && (!known || read.Reaches(goal))
-	}
+	here := u.Latest().Position
+	d.AtRest = here.hasRead(Written(positions))
 	for topic, read := range d.Readers {
 		d.AtRest = d.AtRest && here.Writes[topic].Reaches(read)
 	}

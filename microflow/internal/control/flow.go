@@ -153,6 +153,9 @@ func (g *Generation) Begun() bool {
 	return g.Spread
 }
 
+// Coordinated reports whether a coordinator has deployed it.
+func (g *Generation) Coordinated() bool { return g.Revision != 0 && !g.Plan.Replicated() }
+
 // Basis returns the generation whose state a change would take on, or nil if there is none.
 func (g *Generation) Basis() *Generation {
 	if g == nil || g.Begun() {

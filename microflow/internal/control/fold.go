@@ -24,7 +24,7 @@ func (f *Flow) Apply(m *Message, offset int64) {
 			}
 		}
 	case m.Kind == Sweep:
-		if _, known := f.Sweepable(); known {
+		if _, known := f.sweepable(); known {
 			f.Leftovers = nil
 		}
 	case slices.Contains([]Kind{Install, Announce, Force, Mirror, Adopted, Shift, Deliver}, m.Kind):

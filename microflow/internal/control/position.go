@@ -2,6 +2,7 @@ package control
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/record"
 	"github.com/microflow/microflow/microflow/internal/stream"
@@ -90,6 +91,22 @@ func Written(positions []Position) map[string]stream.Progress {
 		maps.Copy(written, p.Writes)
 	}
 	return written
+}
+
+// hasRead reports whether p is at the end of each of its topics that is among the written.
+func (p *Position) hasRead(written map[string]stream.Progress) bool {
+	for topic, read := range p.Reads {
+		if goal, known := written[topic]; known && !read.Reaches(goal) {
+			return false
+		}
+	}
+	return true
+}
+
+// AllRead reports whether some units have read all that they have written for each other.
+func AllRead(positions []Position) bool {
+	written := Written(positions)
+	return !slices.ContainsFunc(positions, func(p Position) bool { return !p.hasRead(written) })
 }
 
 // Overfull returns the backlog that has passed a limit and reaches least far, or nil.

@@ -59,8 +59,8 @@ func (g *Generation) Needs() Needs {
 	return needs
 }
 
-// Sweepable returns the leftovers that nothing needs any more, and whether that is known yet.
-func (f *Flow) Sweepable() (topics []string, known bool) {
+// sweepable returns the leftovers that nothing needs any more, and whether that is known yet.
+func (f *Flow) sweepable() (topics []string, known bool) {
 	g := f.Current
 	if f.Leftovers == nil || g != nil && (g.Origin != nil || !g.Plan.Complete()) || f.Next != nil {
 		return nil, false

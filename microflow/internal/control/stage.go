@@ -1,7 +1,5 @@
 package control
 
-import "slices"
-
 // Stage says where a unit stands with respect to one log. A deployed flow has a control topic
 // in each log that it uses, all with the same generation, and a unit is at home in one of them.
 //
@@ -104,15 +102,7 @@ func (g *Generation) depart(microflow string) {
 		}
 		positions = append(positions, u.Latest().Position)
 	}
-	written := Written(positions)
-	if slices.ContainsFunc(positions, func(p Position) bool {
-		for topic, read := range p.Reads {
-			if goal, toShards := written[topic]; toShards && !read.Reaches(goal) {
-				return true
-			}
-		}
-		return false
-	}) {
+	if !AllRead(positions) { // the topics of its shards stay behind
 		return
 	}
 	for _, u := range units {

@@ -38,7 +38,7 @@ func Empty(ctx context.Context, store log.Log, topics []string, check func(conte
 func (c *Client) SweepLeftovers(ctx context.Context) error {
 	look := func() (generation uint64, topics []string, known bool) {
 		c.View(func(f *Flow) {
-			if topics, known = f.Sweepable(); f.Current != nil {
+			if topics, known = f.sweepable(); f.Current != nil {
 				generation = f.Current.ID
 			}
 		})

@@ -40,13 +40,13 @@ func (j *joiner) drain(g, next *control.Generation) error {
 	var units []unit
 	var others []string
 	for _, name := range slices.Sorted(maps.Keys(plan.Microflows)) {
+		earlier := plan.Microflows[name]
 		if !g.Units[name].Stage.Runs() {
 			continue
-		} else if earlier := plan.Microflows[name]; !j.reachesFilesOf(earlier) && (!j.Stay || !hasFilesOf(earlier, home.Dir)) {
+		} else if !j.reachesFilesOf(earlier) && (!j.Stay || !hasFilesOf(earlier, home.Dir)) {
 			others = append(others, name)
 			continue
 		}
-		earlier := plan.Microflows[name]
 		if own := j.plan.Microflows[name]; own != nil && own.Fingerprint == earlier.Fingerprint && j.hasTasks(name) {
 			earlier = own // only its tasks can differ, and an edit of those applies at once
 		}

@@ -50,12 +50,9 @@ func (p Phase) String() string {
 
 // awaitGeneration returns once the micro-workflow may run in this log.
 func (r *run) awaitGeneration() error {
-	ctx, cancel := context.WithCancel(r.stop)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
 	var mismatch error
 	var topics []string
-	err := r.control.Await(ctx, func(f *control.Flow) bool {
+	err := r.await(func(f *control.Flow) bool {
 		g, m := f.Generation(r.Hosting.Generation), r.microflows[0]
 		if g == nil {
 			return false

@@ -55,7 +55,7 @@ func (j *joiner) approach(f *control.Flow) (generation uint64, next func() error
 	// One that only stays must never change the flow back to its own version.
 	follows := j.stayed || j.Stay && j.Mode == control.Standby
 	switch {
-	case g != nil && g.Revision != 0 && !g.Plan.Replicated():
+	case g != nil && g.Coordinated():
 		return 0, refusal("a coordinator has deployed a flow of this name here; give this one another name, or take that away with microflow remove")
 	case j.Replicated:
 		return j.approachReplicated(f)

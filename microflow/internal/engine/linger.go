@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/control"
@@ -17,10 +16,7 @@ func (k *keeper) linger(successor string) (done bool, err error) {
 	}
 	k.status.retire()
 	var epoch uint64
-	ctx, cancel := context.WithCancel(k.crew.stop)
-	defer cancel()
-	defer context.AfterFunc(k.crew.ctx, cancel)()
-	err = client.Await(ctx, func(f *control.Flow) bool {
+	err = k.crew.await(func(f *control.Flow) bool {
 		g := f.Generation(k.crew.generation)
 		if g == nil || !slices.ContainsFunc(wanted, func(name string) bool {
 			return g.Units[name].Owner == k.self.ID || g.Units[name].Giver == k.self.ID

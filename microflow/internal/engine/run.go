@@ -175,6 +175,14 @@ func (r *run) enrol(units []unit) (generation uint64, err error) {
 	return r.join(units)
 }
 
+// await waits until the flow meets a condition, or the run stops or fails.
+func (r *run) await(condition func(*control.Flow) bool) error {
+	ctx, cancel := context.WithCancel(r.stop)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	return r.control.Await(ctx, condition)
+}
+
 // units returns those that the run is to run.
 func (r *run) units() ([]unit, error) {
 	var units []unit

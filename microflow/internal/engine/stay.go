@@ -52,9 +52,6 @@ func (r *run) awaitSuccessor(generation uint64) error {
 		}
 	})
 	r.Notify(news)
-	ctx, cancel := context.WithCancel(r.stop)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
-	err := r.control.Await(ctx, func(f *control.Flow) bool { return f.Generation(generation) == nil })
+	err := r.await(func(f *control.Flow) bool { return f.Generation(generation) == nil })
 	return cmp.Or(context.Cause(r.ctx), err)
 }

@@ -54,11 +54,9 @@ func (s *Stored) basis() (g *control.Generation, err error) {
 	return g, nil
 }
 
-// Checkpoints returns those that are kept, by unit and then by age.
-func (s *Stored) Checkpoints() ([]Checkpoint, error) { return s.CheckpointsOf("") }
-
-// CheckpointsOf is Checkpoints for one micro-workflow, or with no name, for all that run in this log.
-func (s *Stored) CheckpointsOf(microflow string) ([]Checkpoint, error) {
+// Checkpoints returns those that are kept of one micro-workflow, or with no name, of all that run in this log.
+// They are by unit, and then by age.
+func (s *Stored) Checkpoints(microflow string) ([]Checkpoint, error) {
 	g, err := s.basis()
 	if err != nil {
 		return nil, err
@@ -135,7 +133,7 @@ func (s *Stored) whenIdle(ctx context.Context) (generation uint64, err error) {
 			return true
 		}
 		generation = f.Current.ID
-		if deployed = f.Current.Revision != 0 && !f.Current.Plan.Replicated(); deployed {
+		if deployed = f.Current.Coordinated(); deployed {
 			return true
 		}
 		running, known = s.control.Running(f.Current)

@@ -64,15 +64,7 @@ func (c *crew) supervise(done <-chan struct{}) {
 // is not fully read is final, and shows its reader behind.
 func (c *crew) drained() bool {
 	positions, settled := c.positions()
-	written := control.Written(positions)
-	for _, position := range positions {
-		for topic, read := range position.Reads {
-			if goal, local := written[topic]; local && !read.Reaches(goal) {
-				return false
-			}
-		}
-	}
-	return settled
+	return settled && control.AllRead(positions)
 }
 
 // positions returns how far the topics of each piece have got, and whether no source can add to them.
