@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -14,8 +11,6 @@ import (
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/flow"
 	"github.com/microflow/microflow/microflow/internal/operator"
-	"github.com/microflow/microflow/microflow/internal/policy"
-	"github.com/microflow/microflow/microflow/internal/record"
 )
 
 // draining may be called only within a view of the flow.
@@ -90,44 +85,6 @@ func (k *keeper) seeDrainThrough(last *view) (done bool, err error) {
 		k.wait(&v)
 	}
 	return true, nil
-}
-
-// forgive lets a micro-workflow drain in spite of what the next generation may be there to mend.
-func (r *run) forgive(m *flow.Microflow, kept []string) {
-	for _, v := range m.Vertices {
-		if v.OnError == policy.Stop {
-			v.OnError = policy.Report
-		}
-		if v.OpenSink != nil && !slices.Contains(kept, v.Name) {
-			r.allowLoss(v)
-		}
-	}
-}
-
-// allowLoss lets a sink that is being given up drain though its file is lost.
-func (r *run) allowLoss(v *flow.Vertex) {
-	open := v.OpenSink
-	v.OpenSink = func(ctx context.Context, env operator.Environment) (operator.Sink, error) {
-		sink, err := open(ctx, env)
-		if !errors.Is(err, operator.ErrLost) {
-			return sink, err
-		}
-		r.Notify(fmt.Sprintf("warning: the earlier file of %q is lost, and with it any records that the drain still had for it", v.Name))
-		return lostSink{env.Places[""]}, nil
-	}
-}
-
-type lostSink struct{ place json.RawMessage }
-
-func (lostSink) Lead(context.Context, bool) error { return nil }
-func (lostSink) Behind() bool                     { return false }
-func (lostSink) Write(*record.Record) error       { return nil }
-func (lostSink) Flush() error                     { return nil }
-func (lostSink) End() error                       { return nil }
-func (lostSink) Close() error                     { return nil }
-
-func (s lostSink) Place() (any, func(context.Context) error) {
-	return s.place, func(context.Context) error { return nil }
 }
 
 func errUndrained(cause error) error {

@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"github.com/microflow/microflow/microflow/internal/control"
-	"github.com/microflow/microflow/microflow/internal/flow"
-	"github.com/microflow/microflow/microflow/internal/operator"
-	"github.com/microflow/microflow/microflow/observe"
 )
 
 // Hosting is what a run on a node has besides. Such a run never starts a generation: the coordinator does.
@@ -30,22 +26,6 @@ func (h *Hosting) runs(u unit) bool {
 		return u.name == h.Shard
 	}
 	return h.Shard == ""
-}
-
-// Phase says how near a copy is to doing the work. That of a run is the least of its units'.
-type Phase int32
-
-// The phases, in order.
-const (
-	Waiting Phase = iota
-	Restoring
-	CatchingUp
-	StandingBy
-	Running
-)
-
-func (p Phase) String() string {
-	return [...]string{"waiting", "restoring", "catching up", observe.StandingBy, observe.Running}[p]
 }
 
 // awaitGeneration returns once the micro-workflow may run in this log.
@@ -96,44 +76,6 @@ func (r *run) giveUpStarting() {
 	}) == nil && !begun {
 		r.abort(ErrStartAgain)
 	}
-}
-
-// skipStillbornSinks lets an update be taken back whose new sink could not even be opened.
-func (r *run) skipStillbornSinks(m *flow.Microflow, g, next *control.Generation) {
-	needed := control.Compare(g.Plan, next.Plan).Kept
-	if g.Origin != nil {
-		needed = append(needed, control.Compare(g.Origin.Plan, g.Plan).Kept...)
-	}
-	for _, v := range m.Vertices {
-		if v.OpenSink != nil && !g.Units[m.Name].Begun && !slices.Contains(needed, v.Name) {
-			v.OpenSink = func(context.Context, operator.Environment) (operator.Sink, error) {
-				r.Notify(fmt.Sprintf("warning: %q never started and is being given up, so its records are dropped", v.Name))
-				return lostSink{}, nil
-			}
-		}
-	}
-}
-
-// showPhase is called after each look at the control topic.
-func (k *keeper) showPhase(v *view) {
-	phase := Waiting
-	switch {
-	case k.flowing && (v.Owner == k.self.ID && v.Settled || v.Giver == k.self.ID):
-		phase = Running
-	case k.piece != nil && k.self.Mode == control.Standby && v.Owner != k.self.ID && k.crew.level.isOpen():
-		phase = StandingBy
-	case k.piece != nil:
-		phase = CatchingUp
-	}
-	k.status.phase.Store(int32(phase))
-}
-
-func leastPhase(keepers []*keeper) Phase {
-	least := Running
-	for _, k := range keepers {
-		least = min(least, Phase(k.status.phase.Load()))
-	}
-	return least
 }
 
 // stopToLeave stops the run once a last checkpoint would be all that another log needs.

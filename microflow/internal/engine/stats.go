@@ -1,8 +1,9 @@
 package engine
 
 import (
-	"math"
-	"math/bits"
+	"cmp"
+	"fmt"
+	"iter"
 	"time"
 )
 
@@ -22,32 +23,52 @@ type Stats struct {
 // Latency sums up a distribution. The quantiles are at most 1/16 too high.
 type Latency struct{ Median, P99, Max time.Duration }
 
-// histogram has 16 buckets for each power of two.
-type histogram struct {
-	buckets [64 * steps]int64
-	count   int64
-	max     int64
-}
-
-const (
-	stepBits = 4
-	steps    = 1 << stepBits
-)
-
-func (h *histogram) add(nanos, count int64) {
-	nanos = max(nanos, 0) // another machine's clock may be ahead
-	shift := max(0, bits.Len64(uint64(nanos))-stepBits-1)
-	h.buckets[shift*steps+int(nanos>>shift)] += count
-	h.count, h.max = h.count+count, max(h.max, nanos)
-}
-
-func (h *histogram) quantile(q float64) time.Duration {
-	rank := int64(math.Ceil(q * float64(h.count)))
-	for i, count := range &h.buckets {
-		if rank -= count; rank <= 0 {
-			shift := max(0, i/steps-1)
-			return time.Duration(min(int64(i-shift*steps+1)<<shift-1, h.max))
+// microflowKeepers yields those of each micro-workflow and its shards, which are next to each other.
+func (c *crew) microflowKeepers() iter.Seq[[]*keeper] {
+	return func(yield func([]*keeper) bool) {
+		for start, end := 0, 1; start < len(c.keepers); end++ {
+			if end == len(c.keepers) || c.keepers[end].Microflow != c.keepers[start].Microflow {
+				if !yield(c.keepers[start:end]) {
+					return
+				}
+				start = end
+			}
 		}
 	}
-	return 0
+}
+
+func (c *crew) stats() (all []Stats) {
+	for keepers := range c.microflowKeepers() {
+		all = append(all, c.statsOf(keepers))
+	}
+	return all
+}
+
+func (c *crew) statsOf(keepers []*keeper) Stats {
+	sum, suspended := Stats{Name: keepers[0].Name}, ""
+	for _, k := range keepers {
+		s := &k.status
+		s.mu.Lock()
+		sum.In, sum.Out, sum.Late, sum.Failed = sum.In+s.stats.In, sum.Out+s.stats.Out, sum.Late+s.stats.Late, sum.Failed+s.stats.Failed
+		refused := s.refused.Load()
+		if sum.Out, sum.Failed = sum.Out-refused, sum.Failed+refused; k.shard == nil {
+			sum.Latency = Latency{s.latency.quantile(0.5), s.latency.quantile(0.99), time.Duration(s.latency.max)}
+		}
+		if c.Hosting != nil && c.Hosting.Shard != "" && s.figures != nil { // no record enters or leaves its micro-workflow here
+			own := s.figures.vertices[k.shard.Name]
+			sum.In, sum.Out = own.In, own.Out
+		}
+		if s.waiter != "" {
+			sum.Waiting = fmt.Sprintf("%s waits for %s", s.waiter, s.awaited)
+		}
+		for _, one := range s.suspensions {
+			suspended = fmt.Sprintf("%s is suspended at %s", one.Vertex, one.Origin)
+		}
+		s.mu.Unlock()
+	}
+	sum.Waiting = cmp.Or(suspended, sum.Waiting)
+	if backlog := c.overfull.Load(); backlog != nil && keepers[0] == c.keepers[0] {
+		sum.Waiting = cmp.Or(sum.Waiting, "sources wait for "+backlog.Place)
+	}
+	return sum
 }

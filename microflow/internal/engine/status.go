@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"fmt"
-	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,54 +108,4 @@ func (p *piece) resetMeters() {
 	for _, f := range p.topics {
 		f.passed = 0
 	}
-}
-
-// microflowKeepers yields those of each micro-workflow and its shards, which are next to each other.
-func (c *crew) microflowKeepers() iter.Seq[[]*keeper] {
-	return func(yield func([]*keeper) bool) {
-		for start, end := 0, 1; start < len(c.keepers); end++ {
-			if end == len(c.keepers) || c.keepers[end].Microflow != c.keepers[start].Microflow {
-				if !yield(c.keepers[start:end]) {
-					return
-				}
-				start = end
-			}
-		}
-	}
-}
-
-func (c *crew) stats() (all []Stats) {
-	for keepers := range c.microflowKeepers() {
-		all = append(all, c.statsOf(keepers))
-	}
-	return all
-}
-
-func (c *crew) statsOf(keepers []*keeper) Stats {
-	sum, suspended := Stats{Name: keepers[0].Name}, ""
-	for _, k := range keepers {
-		s := &k.status
-		s.mu.Lock()
-		sum.In, sum.Out, sum.Late, sum.Failed = sum.In+s.stats.In, sum.Out+s.stats.Out, sum.Late+s.stats.Late, sum.Failed+s.stats.Failed
-		refused := s.refused.Load()
-		if sum.Out, sum.Failed = sum.Out-refused, sum.Failed+refused; k.shard == nil {
-			sum.Latency = Latency{s.latency.quantile(0.5), s.latency.quantile(0.99), time.Duration(s.latency.max)}
-		}
-		if c.Hosting != nil && c.Hosting.Shard != "" && s.figures != nil { // no record enters or leaves its micro-workflow here
-			own := s.figures.vertices[k.shard.Name]
-			sum.In, sum.Out = own.In, own.Out
-		}
-		if s.waiter != "" {
-			sum.Waiting = fmt.Sprintf("%s waits for %s", s.waiter, s.awaited)
-		}
-		for _, one := range s.suspensions {
-			suspended = fmt.Sprintf("%s is suspended at %s", one.Vertex, one.Origin)
-		}
-		s.mu.Unlock()
-	}
-	sum.Waiting = cmp.Or(suspended, sum.Waiting)
-	if backlog := c.overfull.Load(); backlog != nil && keepers[0] == c.keepers[0] {
-		sum.Waiting = cmp.Or(sum.Waiting, "sources wait for "+backlog.Place)
-	}
-	return sum
 }

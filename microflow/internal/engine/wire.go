@@ -154,3 +154,37 @@ func soleQueue(outlets []outlet) *backlog {
 	}
 	return nil
 }
+
+// desksAfter returns those that an outlet leads to.
+func (p *piece) desksAfter(from []outlet) (desks []*desk) {
+	if p.desks == nil {
+		return nil
+	}
+	seen := map[receiver]bool{}
+	var visit func(receiver)
+	visitAll := func(outlets []outlet) {
+		for _, out := range outlets {
+			for _, next := range out.receivers {
+				visit(next)
+			}
+		}
+	}
+	visit = func(r receiver) {
+		if seen[r] {
+			return
+		}
+		switch seen[r] = true; next := r.(type) {
+		case *desk:
+			desks = append(desks, next)
+			visitAll(next.vertex.outlets)
+		case *vertex:
+			visitAll(next.outlets)
+		case untagger:
+			visitAll(next.vertex.outlets)
+		case *mergeInput:
+			visit(next.merge.target)
+		}
+	}
+	visitAll(from)
+	return desks
+}
