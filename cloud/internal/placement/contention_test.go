@@ -14,7 +14,7 @@ func TestPriority(t *testing.T) {
 		nodes: []Node{edge("a")},
 		work:  []Work{{Node: "a", Needs: cpus(1)}, {Node: "a", Needs: cpus(2)}, {Node: "a", Needs: cpus(1)}, {Needs: cpus(2), Priority: 1}},
 		want: []string{
-			"a", "-!: f/w3, of higher priority, displaced it from a; it waits until a node can take it" + full,
+			"a", "-: f/w3, of higher priority, displaced it from a; it waits until a node can take it" + full,
 			"a", "a: displaces f/w1, of lower priority",
 		},
 	}, {

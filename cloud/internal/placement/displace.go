@@ -116,7 +116,7 @@ func (p *plan) displace(j *job, n *node, victims []victim) {
 			p.assign(v.job, v.node, nil)
 			continue
 		}
-		v.cause, v.displaced = j.title()+", of higher priority, displaced it from "+n.Name, true
+		v.cause = j.title() + ", of higher priority, displaced it from " + n.Name
 		p.assign(v.job, nil, v.second)
 	}
 }

@@ -79,8 +79,6 @@ type Choice struct {
 	Reason string
 	// Refused says why other nodes could not take it. Choices share these slices, so do not change them.
 	Refused []Refusal
-	// Displaced says that it lost its node to work of higher priority, and found no other.
-	Displaced bool
 }
 
 // Refusal is one cause, and the nodes that it rules out.

@@ -16,11 +16,10 @@ type job struct {
 	// whole is a shard's micro-workflow, which lists it among its shards.
 	whole  *job
 	shards []*job
-	// cause is why it has to leave its node, and displaced says that this is another job.
-	cause     string
-	displaced bool
-	reason    string
-	refused   []Refusal
+	// cause is why it has to leave its node.
+	cause   string
+	reason  string
+	refused []Refusal
 }
 
 // held lists the nodes where it takes room, each once, padded with nil.

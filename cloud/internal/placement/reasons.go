@@ -9,7 +9,6 @@ import (
 func (j *job) choice() Choice {
 	c := Choice{Reason: j.reason, Refused: j.refused}
 	if j.node == nil {
-		c.Displaced = j.displaced && j.home != nil
 		return c
 	}
 	c.Node = j.node.Name

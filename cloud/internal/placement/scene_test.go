@@ -34,14 +34,11 @@ func play(t *testing.T, scenes []scene) {
 	}
 }
 
-// show writes "node+second: reason [nodes why]", with - for no node and ! for displaced.
+// show writes "node+second: reason [nodes why]", with - for no node.
 func show(c Choice) string {
 	s := c.Node
 	if s == "" {
 		s = "-"
-	}
-	if c.Displaced {
-		s += "!"
 	}
 	if c.Second != "" {
 		s += "+" + c.Second

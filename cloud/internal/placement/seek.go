@@ -122,7 +122,7 @@ func (p *plan) noteLog(j *job, n *node) {
 }
 
 func (p *plan) settle(j *job, n *node, reason string, refused refusals) {
-	j.reason, j.refused, j.cause, j.displaced = join(j.cause, reason), refused, "", false
+	j.reason, j.refused, j.cause = join(j.cause, reason), refused, ""
 	if n == j.home { // it was displaced, and then room was found after all
 		j.reason, j.refused = "", nil
 	}
@@ -138,7 +138,7 @@ func (p *plan) wait(j *job, refused refusals) {
 	n := j.home
 	if n != nil && (n.State == Lost || n.State == Draining && j.forbidden(n) == "") {
 		p.move(j, n)
-		j.cause, j.displaced = n.Name+" "+n.condition(), false
+		j.cause = n.Name + " " + n.condition()
 		j.reason = j.stuck()
 		return
 	}
