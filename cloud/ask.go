@@ -84,3 +84,40 @@ func (t *term) consult(ctx context.Context, decide func(cluster.Verdicts) (map[c
 	}
 	return context.Cause(ctx)
 }
+
+// askEach asks some nodes at once, and names those that give no answer.
+func askEach[T any](nodes []string, ask func(node string) ([]T, error)) (all []T, missing []string) {
+	answers, errs := make([][]T, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() { answers[i], errs[i] = ask(node) })
+	}
+	asking.Wait()
+	all, missing = []T{}, []string{}
+	for i, node := range nodes {
+		if errs[i] != nil {
+			missing = append(missing, node)
+		} else {
+			all = append(all, answers[i]...)
+		}
+	}
+	return all, missing
+}
+
+// poll is a question that many viewers may have for a node.
+type poll struct{ node, kind, flow string }
+
+// shared asks a node once for all who want the same within a moment, so that more viewers cost an uplink no more.
+func shared[T any](t *term, p poll, request protocol.Request) ([]T, error) {
+	const fresh, patience = 800 * time.Millisecond, 3 * time.Second
+	own := sync.OnceValues(func() (any, error) {
+		asked := time.Now()
+		defer func() { time.AfterFunc(fresh-time.Since(asked), func() { t.polls.Delete(p) }) }()
+		brief, cancel := context.WithTimeout(t.ctx, patience)
+		defer cancel()
+		return collect[T](brief, t, p.node, request)
+	})
+	first, _ := t.polls.LoadOrStore(p, own)
+	items, err := first.(func() (any, error))()
+	return items.([]T), err
+}

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"time"
 
@@ -30,14 +29,12 @@ func getStatus(c *call) error {
 	if c.request.URL.Query().Has("live") {
 		c.refreshFigures()
 	}
-	var status api.Status
-	c.locked(func() { status = c.cluster.Status() })
-	return c.answer(http.StatusOK, status)
+	return c.answer(http.StatusOK, c.status())
 }
 
-func getFlow(c *call) (err error) {
-	var flow api.Flow
-	if c.locked(func() { flow, err = c.cluster.FlowStatus(c.request.PathValue("flow")) }); err != nil {
+func getFlow(c *call) error {
+	flow, err := ofFlow(c, c.cluster.FlowStatus)
+	if err != nil {
 		return err
 	}
 	return c.answer(http.StatusOK, flow)
@@ -48,14 +45,14 @@ func putFlow(c *call) error {
 	if err := c.readBody(&wish); err != nil {
 		return err
 	}
-	name := c.request.PathValue("flow")
+	name := c.flow()
 	plan, err := site.ReadPlan(wish.Files, c.Operators)
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	} else if own := plan.Microflows[0].Flow; own != name {
 		return refuse(http.StatusBadRequest, "the files are of the flow %s; put them to /v1/flows/%[1]s", own)
 	}
-	if c.locked(func() { _, err = c.cluster.FlowStatus(name) }); err == nil {
+	if _, err := ofFlow(c, c.cluster.FlowStatus); err == nil {
 		c.refreshFigures() // for its backlog
 	} else if !wish.Fresh {
 		brief, cancel := context.WithTimeout(c.ctx, answerPatience)
@@ -75,7 +72,7 @@ func putFlow(c *call) error {
 }
 
 func deleteFlow(c *call) error {
-	return c.acknowledge(func() error { return c.cluster.Remove(c.by, c.request.PathValue("flow")) })
+	return c.acknowledge(func() error { return c.cluster.Remove(c.by, c.flow()) })
 }
 
 func putMigration(c *call) error {
@@ -84,7 +81,7 @@ func putMigration(c *call) error {
 		return err
 	}
 	if err := c.consult(c.ctx, func(verdicts cluster.Verdicts) (map[cluster.Question]string, error) {
-		return c.cluster.Migrate(c.by, c.request.PathValue("flow"), c.request.PathValue("name"), wish, verdicts)
+		return c.cluster.Migrate(c.by, c.flow(), c.request.PathValue("name"), wish, verdicts)
 	}); err != nil {
 		return err
 	}
@@ -94,7 +91,7 @@ func putMigration(c *call) error {
 
 func deleteMigration(c *call) error {
 	return c.acknowledge(func() error {
-		return c.cluster.CancelMove(c.by, c.request.PathValue("flow"), c.request.PathValue("name"))
+		return c.cluster.CancelMove(c.by, c.flow(), c.request.PathValue("name"))
 	})
 }
 
@@ -106,46 +103,4 @@ func setDrain(c *call) error {
 
 func deleteNode(c *call) error {
 	return c.acknowledge(func() error { return c.cluster.Forget(c.by, c.request.PathValue("node")) })
-}
-
-// acknowledge makes a change that has no answer.
-func (c *call) acknowledge(work func() error) error {
-	err := c.change(work)
-	if err == nil {
-		c.writer.WriteHeader(http.StatusNoContent)
-	}
-	return err
-}
-
-func getCheckpoints(c *call) (err error) {
-	var hosts []cluster.Host
-	c.locked(func() { hosts, err = c.cluster.Hosts(c.request.PathValue("flow")) })
-	all := []json.RawMessage{}
-	for i := 0; i < len(hosts) && err == nil; i++ {
-		var own []json.RawMessage
-		own, err = collect[json.RawMessage](c.ctx, c.term, hosts[i].Node, protocol.Request{Work: hosts[i].Work, Checkpoints: true})
-		all = append(all, own...)
-	}
-	if err != nil {
-		return err
-	}
-	return c.answer(http.StatusOK, all)
-}
-
-func getState(c *call) (err error) {
-	var host cluster.Host
-	wish := &protocol.ShowState{Vertex: c.request.PathValue("vertex")}
-	if c.locked(func() { host, err = c.cluster.HostOf(c.request.PathValue("flow"), wish.Vertex) }); err != nil {
-		return err
-	} else if query := c.request.URL.Query(); query.Has("key") {
-		wish.Key = new(query.Get("key"))
-	}
-	return c.lines(func(write func(api.Line) error, _ func()) error {
-		return c.ask(c.ctx, host.Node, protocol.Request{Work: host.Work, State: wish}, func(line api.Line) error {
-			if line.Skipped > 0 {
-				return refuse(http.StatusConflict, "the state came faster than it was read; write it to a file, or ask for one key")
-			}
-			return write(line)
-		})
-	})
 }

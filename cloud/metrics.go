@@ -94,10 +94,8 @@ func getTargets(c *call) error {
 	if reach != "direct" && reach != "relayed" {
 		return refuse(http.StatusBadRequest, "add ?reach=direct for the nodes that have --advertise, or ?reach=relayed for the others")
 	}
-	var status api.Status
-	c.locked(func() { status = c.cluster.Status() })
 	targets := []api.Target{}
-	for _, n := range status.Nodes {
+	for _, n := range c.status().Nodes {
 		labels := map[string]string{"node": n.Name, "site": n.Site, "instance": n.Name}
 		switch own, err := url.Parse(n.MetricsURL); {
 		case n.MetricsURL == "" && reach == "relayed":

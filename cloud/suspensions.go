@@ -6,21 +6,19 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/microflow/microflow/cloud/api"
 	"github.com/microflow/microflow/edge/protocol"
 	"github.com/microflow/microflow/microflow"
 	"github.com/microflow/microflow/microflow/observe"
 )
 
 // suspensions asks afresh, since a decision may have come a moment ago.
-func (c *call) suspensions() (all []observe.Suspension, err error) {
-	flow := c.request.PathValue("flow")
-	var nodes []string
-	if c.locked(func() { nodes, err = c.cluster.NodesOf(flow) }); err != nil {
+func (c *call) suspensions() ([]observe.Suspension, error) {
+	nodes, err := ofFlow(c, c.cluster.NodesOf)
+	if err != nil {
 		return nil, err
 	}
 	all, missing := askEach(nodes, func(node string) ([]observe.Suspension, error) {
-		return collect[observe.Suspension](c.ctx, c.term, node, protocol.Request{Suspensions: flow})
+		return collect[observe.Suspension](c.ctx, c.term, node, protocol.Request{Suspensions: c.flow()})
 	})
 	if len(all) == 0 && len(missing) > 0 {
 		return nil, refuse(http.StatusConflict, "%s does not answer, and nothing is suspended on the other nodes", missing[0])
@@ -54,7 +52,7 @@ func putDecision(c *call) error {
 	} else if i < 0 {
 		return refuse(http.StatusNotFound, "%v", microflow.ErrNotSuspended)
 	}
-	flow := c.request.PathValue("flow")
+	flow := c.flow()
 	if _, err := collect[struct{}](c.ctx, c.term, all[i].Node, protocol.Request{Suspensions: flow, Decision: &decision}); err != nil {
 		return err
 	}
@@ -83,30 +81,4 @@ func (s *solo) putDecision(e exchange) error {
 	}
 	e.writer.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-// getRejected gives those of the nodes that have the flow now, or of one that is named.
-func getRejected(c *call) (err error) {
-	query := c.request.URL.Query()
-	wish, nodes := &protocol.Rejected{Flow: c.request.PathValue("flow"), Vertex: query.Get("vertex")}, query["node"]
-	if c.locked(func() {
-		if nodes == nil {
-			nodes, err = c.cluster.NodesOf(wish.Flow)
-		} else {
-			err = c.cluster.CheckNode(nodes[0])
-		}
-	}); err != nil {
-		return err
-	}
-	return c.lines(func(write func(api.Line) error, _ func()) (err error) {
-		for _, node := range nodes {
-			err = errors.Join(err, c.ask(c.ctx, node, protocol.Request{Rejected: wish}, func(line api.Line) error {
-				if line.Skipped > 0 {
-					return refuse(http.StatusConflict, "the records came faster than they were read; write them to a file")
-				}
-				return write(line)
-			}))
-		}
-		return err
-	})
 }

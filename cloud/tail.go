@@ -25,7 +25,7 @@ type feed struct {
 }
 
 func getTail(c *call) (err error) {
-	wish := tailWish{c.request.PathValue("flow"), protocol.Tail{Output: c.request.PathValue("vertex"), Filter: c.request.URL.Query().Get("filter")}}
+	wish := tailWish{c.flow(), protocol.Tail{Output: c.request.PathValue("vertex"), Filter: c.request.URL.Query().Get("filter")}}
 	queue := newLineQueue(4 << 20)
 	c.locked(func() {
 		if err = c.cluster.CheckTail(wish.flow, wish.Output, wish.Filter); err == nil {

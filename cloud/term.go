@@ -77,6 +77,11 @@ func (t *term) locked(work func()) {
 	work()
 }
 
+func (t *term) status() (status api.Status) {
+	t.locked(func() { status = t.cluster.Status() })
+	return status
+}
+
 // tell is locked, for news that the cluster is to act on.
 func (t *term) tell(work func()) {
 	t.locked(work)

@@ -76,7 +76,7 @@ func (c *Cluster) propose(wish api.Deployment, plan *site.Plan) (*proposal, erro
 		if d.after.piece(name) == nil {
 			return nil, missing("micro-workflow", name, d.after.names())
 		} else if node := wish.Pins[name]; node != "" && c.nodes[node] == nil {
-			return nil, missing("node", node, names(c.nodes))
+			return nil, c.CheckNode(node)
 		}
 	}
 	for _, p := range d.after.Pieces {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/microflow/microflow/cloud/api"
+	"github.com/microflow/microflow/microflow/observe"
 )
 
 // diary has the latest events. Those that people caused are kept apart, so that a flapping link cannot push them out.
@@ -51,4 +52,13 @@ func (c *Cluster) Events(flow string) (lines []api.LogLine) {
 		}
 	}
 	return lines
+}
+
+// NoteDecision logs who has resumed a vertex, and how.
+func (c *Cluster) NoteDecision(by, flow string, s observe.Suspension, d observe.Decision) {
+	how := d.Action
+	if d.Record != nil {
+		how += ", with another record"
+	}
+	c.note(by, flow, s.Microflow, "%q is resumed at %s: %s", s.Vertex, s.Origin, how)
 }

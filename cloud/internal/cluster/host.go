@@ -52,14 +52,6 @@ func (c *Cluster) NodesOf(flow string) ([]string, error) {
 	return names(nodes), nil
 }
 
-// CheckNode returns an error for one that has not joined.
-func (c *Cluster) CheckNode(name string) error {
-	if c.nodes[name] == nil {
-		return missing("node", name, names(c.nodes))
-	}
-	return nil
-}
-
 func (c *Cluster) holder(flow, vertex string) (*version, *piece, error) {
 	f, err := c.deployed(flow)
 	if err != nil {

@@ -21,7 +21,7 @@ func (c *Cluster) Migrate(by, flowName, name string, wish api.Migration, verdict
 	s, to := seat{f, f.latest(), p}, c.nodes[wish.To]
 	switch {
 	case to == nil:
-		return nil, missing("node", wish.To, names(c.nodes))
+		return nil, c.CheckNode(wish.To)
 	case p.Node == to.Name && p.Move == nil, p.Move != nil && p.Move.To == to.Name && p.Move.Undo == "" && !wish.Force:
 		return nil, nil
 	case p.isShard() && to.Log != p.Log:

@@ -31,6 +31,14 @@ func (n *node) answers() bool {
 	return n != nil && (n.condition == api.Up || n.condition == api.Draining)
 }
 
+// CheckNode returns an error for one that has not joined.
+func (c *Cluster) CheckNode(name string) error {
+	if c.nodes[name] == nil {
+		return missing("node", name, names(c.nodes))
+	}
+	return nil
+}
+
 // Connect takes a node that has dialled in, or a change in what it offers.
 func (c *Cluster) Connect(by string, offer protocol.Offer) error {
 	if err := cmp.Or(site.CheckName("a node", offer.Name), site.CheckName("a site", offer.Site), site.CheckName("a log", offer.Log)); err != nil {
@@ -148,7 +156,7 @@ func (c *Cluster) Drain(by, name string, draining bool) error {
 	n := c.nodes[name]
 	switch {
 	case n == nil:
-		return missing("node", name, names(c.nodes))
+		return c.CheckNode(name)
 	case n.Draining == draining:
 	case draining:
 		c.note(by, "", "", "began to drain the node %s", name)
@@ -161,9 +169,9 @@ func (c *Cluster) Drain(by, name string, draining bool) error {
 
 // Forget drops a node that will not come back. What was tied to it is tied no more.
 func (c *Cluster) Forget(by, name string) error {
-	if n := c.nodes[name]; n == nil {
-		return missing("node", name, names(c.nodes))
-	} else if n.connected {
+	if err := c.CheckNode(name); err != nil {
+		return err
+	} else if c.nodes[name].connected {
 		return conflict("%s is connected; drain it and stop it first, or revoke its token", name)
 	}
 	delete(c.nodes, name)

@@ -89,7 +89,7 @@ func (c *Cluster) recall(key string, stored json.RawMessage) error {
 		defer func() { c.keep(e) }()
 		return json.Unmarshal(stored, &e.LogLine)
 	}
-	return fmt.Errorf("it is of an unknown kind")
+	return errors.New("it is of an unknown kind")
 }
 
 func (c *Cluster) readPlan(v *version) (err error) {
