@@ -4,7 +4,7 @@ import { change, path, Refusal } from "./api.js";
 import { h } from "./dom.js";
 import { percent } from "./format.js";
 import { stateLabel } from "./parts.js";
-import { redraw, set, state } from "./state.js";
+import { mayOperate, redraw, set, state } from "./state.js";
 
 /**
  * @typedef {object} Question
@@ -32,7 +32,7 @@ const migration = (flow, name) => path("flows", flow, "microflows", name, "migra
  * @param {string} flow
  * @param {API.Microflow} microflow
  */
-export function askToMigrate(flow, { name, node: here }) {
+function askToMigrate(flow, { name, node: here }) {
   /** @param {API.Node} node */
   const choice = (node) => h("label", { key: node.name },
     h("input", { type: "radio", name: "to", value: node.name, required: true, disabled: node.name === here }),
@@ -56,7 +56,7 @@ export function askToMigrate(flow, { name, node: here }) {
  * @param {string} flow
  * @param {API.Microflow} microflow
  */
-export function askToCallOff(flow, { name, node, moving_to }) {
+function askToCallOff(flow, { name, node, moving_to }) {
   ask({
     title: `Call off the move of ${flow}/${name}`,
     verb: "Call off",
@@ -66,7 +66,7 @@ export function askToCallOff(flow, { name, node, moving_to }) {
 }
 
 /** @param {API.Node} node */
-export function askToDrain({ name, microflows }) {
+function askToDrain({ name, microflows }) {
   ask({
     title: `Drain ${name}`,
     verb: "Drain",
@@ -79,7 +79,7 @@ export function askToDrain({ name, microflows }) {
 }
 
 /** @param {API.Node} node */
-export function undoDrain({ name }) {
+function undoDrain({ name }) {
   ask({
     title: `Undo the drain of ${name}`,
     verb: "Undo drain",
@@ -87,6 +87,21 @@ export function undoDrain({ name }) {
     act: () => change("DELETE", path("nodes", name, "drain")),
   });
 }
+
+/** @type {(action: string, name: string, onclick: () => void) => import("./dom.js").Child} */
+const button = (action, name, onclick) =>
+  mayOperate() && h("button", { class: "small", disabled: state.trouble !== "", "aria-label": `${action} ${name}`, onclick }, action);
+
+/**
+ * @param {string} flow
+ * @param {API.Microflow} m
+ */
+export const moveButton = (flow, m) =>
+  m.moving_to ? button("Call off", m.name, () => askToCallOff(flow, m)) : button("Migrate", m.name, () => askToMigrate(flow, m));
+
+/** @param {API.Node} node */
+export const drainButton = (node) =>
+  node.state === "draining" ? button("Undo drain", node.name, () => undoDrain(node)) : button("Drain", node.name, () => askToDrain(node));
 
 /**
  * @param {Question} question

@@ -1,12 +1,12 @@
 // Draws a layout with its live figures. Lines are SVG; the cards under them are HTML, for real buttons and clipped text.
 
-import { askToCallOff, askToMigrate } from "./actions.js";
+import { moveButton } from "./actions.js";
 import { h } from "./dom.js";
 import { series } from "./figures.js";
 import { count, duration, rate } from "./format.js";
 import { stateLabel, tone } from "./parts.js";
 import { rowY, size } from "./rails.js";
-import { mayOperate, set, state } from "./state.js";
+import { set, state } from "./state.js";
 
 /** @import { Box, Card, layOut } from "./layout.js" */
 /** @import { Wire } from "./wires.js" */
@@ -53,10 +53,9 @@ function cardHead(flow, m, { figures }) {
   if (!m) return h("header");
   const { name, node, moving_to } = m;
   const p99 = figures.owner(name) && figures.latency(series.output(name), 0.99);
-  const [action, ask] = moving_to ? ["Call off", askToCallOff] : ["Migrate", askToMigrate];
   return h("header", {},
     h("h4", { title: name }, name),
-    mayOperate() && h("button", { class: "small", disabled: state.trouble !== "", "aria-label": `${action} ${name}`, onclick: () => ask(flow.name, m) }, action),
+    moveButton(flow.name, m),
     h("p", { class: "place", title: m.second && `If ${node} is lost, ${m.second} takes over` },
       stateLabel(moving_to ? "moving" : m.state), moving_to ? ` to ${moving_to}` : state.user?.cluster && node && ` on ${node}`),
     h("p", { class: "figure", title: "From the source to this micro-workflow's outputs, over the last minute" }, h("span", {}, "p99 "), duration(p99)));

@@ -1,6 +1,6 @@
 // The nodes, with their load and their traffic.
 
-import { askToDrain, undoDrain } from "./actions.js";
+import { drainButton } from "./actions.js";
 import { localTime } from "./api.js";
 import { h } from "./dom.js";
 import { byteRate, bytes, moment, percent } from "./format.js";
@@ -62,7 +62,6 @@ function nodeRows(node, flows) {
   const cluster = state.user?.cluster;
   const old = isOld(node);
   const [sent, received] = cluster ? [uplinkRate(name, "sent"), uplinkRate(name, "received")] : [sample.network_sent, sample.network_received];
-  const [action, act] = node.state === "draining" ? ["Undo drain", undoDrain] : ["Drain", askToDrain];
   return h("tbody", { key: name, "data-node": name, class: old ? "old" : undefined },
     h("tr", {},
       h("th", { scope: "row" }, h("b", { title: name }, name), h("p", {}, stateLabel(node.state), cluster && ` at ${node.site}`)),
@@ -71,8 +70,7 @@ function nodeRows(node, flows) {
       meter(sampled ? sample.disk_percent : undefined, `It offers ${bytes(node.disk)}`),
       h("td", { class: "traffic", title: cluster && `Since it started: ${bytes(sample.uplink_sent)} sent, ${bytes(sample.uplink_received)} received` },
         h("p", {}, h("span", {}, "↑ "), byteRate(old ? undefined : sent)), h("p", {}, h("span", {}, "↓ "), byteRate(old ? undefined : received))),
-      mayOperate() && h("td", { class: "action" },
-        h("button", { class: "small", disabled: state.trouble !== "", "aria-label": `${action} ${name}`, onclick: () => act(node) }, action))),
+      mayOperate() && h("td", { class: "action" }, drainButton(node))),
     h("tr", {}, h("td", { class: "work", colspan: 6 },
       cluster && node.microflows.map((title) => h("span", { key: title, class: "chip" }, title)),
       node.state === "draining" && drainProgress(name, flows),

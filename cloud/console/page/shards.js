@@ -1,9 +1,8 @@
 // The shards that the coordinator has placed one by one. The drawing has no cards for them.
 
-import { askToCallOff, askToMigrate } from "./actions.js";
+import { moveButton } from "./actions.js";
 import { h } from "./dom.js";
 import { stateLabel } from "./parts.js";
-import { mayOperate, state } from "./state.js";
 
 /**
  * A flow's micro-workflows, without the shards that are listed among them.
@@ -16,9 +15,8 @@ export function shardList(flow) {
   const shards = flow.microflows.filter((m) => m.shard_of);
   return shards.length > 0 && h("ul", { id: "shards", "aria-label": "Shards" }, shards.map((m) => {
     const { name, node, moving_to } = m;
-    const [action, ask] = moving_to ? ["Call off", askToCallOff] : ["Migrate", askToMigrate];
     return h("li", { key: name, "data-shard": name },
       h("b", {}, name), stateLabel(moving_to ? "moving" : m.state), h("span", { class: "muted" }, moving_to ? `to ${moving_to}` : node && `on ${node}`),
-      mayOperate() && h("button", { class: "small", disabled: state.trouble !== "", "aria-label": `${action} ${name}`, onclick: () => ask(flow.name, m) }, action));
+      moveButton(flow.name, m));
   }));
 }
