@@ -136,7 +136,7 @@ func inRepository(path string) bool {
 // checkMentions checks the names of commands and flags in prose, where arguments are left out or only described.
 func checkMentions(t *testing.T, prose string) {
 	root, flags := rootCommand(), regexp.MustCompile(`--([a-z][a-z-]*)`)
-	for _, span := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(prose, -1) {
+	for _, span := range regexp.MustCompile("`([^`\n]+)`").FindAllStringSubmatch(prose, -1) {
 		text, named := strings.CutPrefix(span[1], "microflow ")
 		cmd := root
 		if !strings.HasPrefix(text, "--") {
