@@ -19,14 +19,15 @@ import (
 
 const tutorial = "docs/tutorial.md"
 
-// given has the page that is followed first, for each that takes a cluster or a running flow for granted.
+// given has the page that is followed first, for each that needs a cluster, a running flow or a setting.
 var given = map[string]string{
-	"docs/api.md":               "docs/cluster.md",
-	"docs/operations.md":        "docs/cluster.md",
-	"docs/security.md":          "docs/cluster.md",
-	"examples/primes/README.md": "docs/cluster.md",
-	"docs/connectors.md":        "cmd/microflow/testdata/manual/listening.md",
-	"docs/failures.md":          "cmd/microflow/testdata/manual/failing.md",
+	"docs/api.md":                "docs/cluster.md",
+	"docs/operations.md":         "docs/cluster.md",
+	"docs/security.md":           "docs/cluster.md",
+	"examples/primes/README.md":  "docs/cluster.md",
+	"docs/connectors.md":         "cmd/microflow/testdata/manual/listening.md",
+	"docs/failures.md":           "cmd/microflow/testdata/manual/failing.md",
+	"examples/factory/README.md": "cmd/microflow/testdata/manual/shorter.md",
 }
 
 // TestTheTutorial works in an empty directory.

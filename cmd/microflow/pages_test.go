@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,11 +102,12 @@ func TestTheManualsLinksResolve(t *testing.T) {
 	// Comments and messages name pages too.
 	mention := regexp.MustCompile(`(docs/[\w-]+\.md)#?([\w-]*)`)
 	must(t, fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if entry.IsDir() && (name == ".git" || name == "build" || entry.Name() == "node_modules") {
+		case entry.IsDir() && (name == ".git" || name == "build" || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		} else if slices.Contains([]string{".go", ".js", ".yml", ".tmpl", ".service"}, filepath.Ext(name)) {
+		case slices.Contains([]string{".go", ".js", ".yml", ".tmpl", ".service"}, path.Ext(name)):
 			for _, found := range mention.FindAllStringSubmatch(readFile(t, "../..", name), -1) {
 				check(name, found[1], found[2])
 			}
