@@ -13,7 +13,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -187,20 +186,7 @@ func (g *generated) send(n int) {
 
 // meanwhile keeps input coming until work is done.
 func (g *generated) meanwhile(work func()) {
-	done := make(chan struct{})
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		for ticks := time.Tick(20 * time.Millisecond); ; g.send(3) {
-			select {
-			case <-ticks:
-			case <-done:
-				return
-			}
-		}
-	})
-	defer sender.Wait()
-	defer close(done)
-	work()
+	repeatDuring(work, 20*time.Millisecond, func() { g.send(3) })
 }
 
 func (g *generated) output(file string) string {

@@ -118,10 +118,14 @@ func (r *rig) flows() {
 
 // meanwhile keeps input coming until work is done.
 func (r *rig) meanwhile(work func()) {
+	repeatDuring(work, 5*time.Millisecond, func() { r.send(5, "") })
+}
+
+func repeatDuring(work func(), every time.Duration, send func()) {
 	done := make(chan struct{})
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		for ticks := time.Tick(5 * time.Millisecond); ; r.send(5, "") {
+		for ticks := time.Tick(every); ; send() {
 			select {
 			case <-ticks:
 			case <-done:

@@ -134,15 +134,14 @@ func standIns(outer *settings.Node, errorsRead bool) []*settings.Node {
 }
 
 func claimNames(outer *settings.Node, parts []*settings.Node, taken map[string]*settings.Node) bool {
-	const longest = 64
 	for _, part := range parts {
 		switch other := taken[part.Name]; {
 		case part.Name == outer.Name:
 		case other != nil:
 			outer.Failf("a vertex that %q includes would be named %q, as is the one at %s:%d; rename one of them", outer.Name, part.Name, other.Document().File, other.Line)
 			return false
-		case len(part.Name) > longest:
-			outer.Failf("a vertex that %q includes would be named %q, which is over %d characters; shorten either name", outer.Name, part.Name, longest)
+		case len(part.Name) > settings.MaxName:
+			outer.Failf("a vertex that %q includes would be named %q, which is over %d characters; shorten either name", outer.Name, part.Name, settings.MaxName)
 			return false
 		default:
 			taken[part.Name] = part

@@ -109,7 +109,7 @@ func (f *Flow) refusesResend(name string) error {
 
 func (l *loader) addResend(to *Vertex, file string, lines []byte) error {
 	const suffix = "-resent"
-	name := to.Name[:min(len(to.Name), 64-len(suffix))] + suffix
+	name := to.Name[:min(len(to.Name), settings.MaxName-len(suffix))] + suffix
 	if l.byName[name] != nil {
 		return fmt.Errorf("the records for %q would come from a vertex %q, and that name is taken; rename the other", to.Name, name)
 	}

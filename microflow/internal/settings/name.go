@@ -5,6 +5,9 @@ import (
 	"regexp"
 )
 
+// MaxName is the length of the longest name.
+const MaxName = 64
+
 var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
 
 // CheckName reports a name that could not be part of a topic's or a file's.
