@@ -3,14 +3,10 @@ package rig
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
-	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,22 +18,6 @@ type Kafka struct {
 	Brokers string
 	PID
 	stop func() error
-}
-
-var ports atomic.Int64
-
-// NextPort is below those that the system hands out. It passes over those in use, since two invocations may have the same range.
-func NextPort() string {
-	for {
-		port := strconv.FormatInt(15000+int64(os.Getpid()%40)*100+ports.Add(1), 10)
-		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
-		if err == nil {
-			_ = listener.Close() // nothing was accepted
-		}
-		if !errors.Is(err, syscall.EADDRINUSE) {
-			return port
-		}
-	}
 }
 
 // Kafka returns the broker that all contenders of the invocation share.
