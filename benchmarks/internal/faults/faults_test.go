@@ -3,6 +3,8 @@ package faults
 import (
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -87,5 +89,22 @@ func TestAllPatchesApply(t *testing.T) {
 	}
 	if _, err := rig.Apply([]rig.Patch{{Path: patches[0].Path, Old: "no such text"}}); err == nil {
 		t.Error("a patch of a text that is not there was taken")
+	}
+}
+
+func TestZerosFromAPowerCutHoldAFollowerUp(t *testing.T) {
+	o := &output{path: filepath.Join(t.TempDir(), "out.jsonl"), ordered: true}
+	for _, step := range []struct {
+		text    string
+		reached int64
+	}{
+		{"{\"n\":0}\n\x00\x00\x00\x00\x00\x00\x00\x00{\"n\":2}\n", 1},
+		{"{\"n\":0}\n{\"n\":1}\n{\"n\":2}\n", 3},
+	} {
+		if err := os.WriteFile(o.path, []byte(step.text), 0o600); err != nil {
+			t.Fatal(err)
+		} else if reached, err := o.progress(); err != nil || reached != step.reached {
+			t.Errorf("%q has %d readings (%v), and not %d", step.text, reached, err, step.reached)
+		}
 	}
 }

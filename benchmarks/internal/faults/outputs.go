@@ -59,6 +59,8 @@ func (o *output) readOn() error {
 	}
 	defer file.Close()
 	more, err := io.ReadAll(io.NewSectionReader(file, int64(len(o.text)), 1<<40))
+	// A power cut can leave zeros past the last sync. They hold the reader up until the sink has written there again.
+	more, _, _ = bytes.Cut(more, []byte{0})
 	o.add(more)
 	return err
 }
