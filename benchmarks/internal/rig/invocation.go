@@ -64,9 +64,9 @@ func (v *Invocation) Run(ctx context.Context, e Experiment) error {
 	return b.Save(v.Out)
 }
 
-// build does it as the Dockerfile does.
+// build does it as the Dockerfile does, but for -trimpath, which would compile every package anew.
 func (v *Invocation) build(ctx context.Context, path string, flags ...string) error {
-	return v.tool(ctx, slices.Concat([]string{"go", "build", "-trimpath", "-ldflags=-s -w", "-o", path}, flags, []string{"./cmd/microflow"})...)
+	return v.tool(ctx, slices.Concat([]string{"go", "build", "-ldflags=-s -w", "-o", path}, flags, []string{"./cmd/microflow"})...)
 }
 
 func (v *Invocation) tool(ctx context.Context, command ...string) error {
