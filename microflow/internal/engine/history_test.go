@@ -99,7 +99,7 @@ func (h *history) config() engine.Config {
 				h.saw(event, strings.Contains(news, words))
 			}
 			if strings.Contains(news, "warning") && !strings.Contains(news, "records are going to") && !strings.HasPrefix(news, `warning: "`) &&
-				!strings.Contains(news, "looks slow") && !strings.Contains(news, errCrash.Error()) {
+				!strings.HasPrefix(news, "warning: the clock of") && !strings.Contains(news, errCrash.Error()) {
 				h.t.Error(h.note())
 			}
 		},
