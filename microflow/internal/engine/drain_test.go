@@ -84,6 +84,19 @@ func (l slowLog) Read(topic string, offset int64) (log.Cursor, error) {
 }
 
 func TestAFollowerRestoresThoughTheGenerationBeforeIsSweptUnderIt(t *testing.T) {
+	if err := followThroughASweep(t, func(*unreliableLog) {}); err != nil && !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+}
+
+func TestAFollowerThatLosesItsLogTakesNoSweepForDamage(t *testing.T) {
+	if err := followThroughASweep(t, (*unreliableLog).crash); !errors.Is(err, errCrash) || strings.Contains(err.Error(), "damaged") {
+		t.Fatalf("it ended with %v, and should blame only its log", err)
+	}
+}
+
+// followThroughASweep runs a standby until it has restored. As it is about to read the generation before, that is swept.
+func followThroughASweep(t *testing.T, swept func(*unreliableLog)) error {
 	r := newTrial(t, endless)
 	f := r.flow("1000", gated(openGate()))
 	stop, wait := r.background(cutEach(t, f), r.config())
@@ -99,11 +112,13 @@ func TestAFollowerRestoresThoughTheGenerationBeforeIsSweptUnderIt(t *testing.T) 
 	r.grows()
 
 	config = r.shared(control.Standby)
-	config.Log = slowLog{r.store, old, sync.OnceFunc(func() {
+	handle := &unreliableLog{Log: r.store, repeatEvery: 7}
+	config.Log = slowLog{handle, old, sync.OnceFunc(func() {
 		stop()
 		if err := errors.Join(wait(), control.Empty(t.Context(), r.store, old, func(context.Context) error { return nil })); err != nil {
 			t.Error(err)
 		}
+		swept(handle)
 	})}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -112,7 +127,6 @@ func TestAFollowerRestoresThoughTheGenerationBeforeIsSweptUnderIt(t *testing.T) 
 			cancel()
 		}
 	}
-	if _, err := engine.Run(ctx, pieces, config); err != nil && !errors.Is(err, context.Canceled) {
-		t.Fatal(err)
-	}
+	_, err := engine.Run(ctx, pieces, config)
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/microflow/microflow/microflow/internal/control"
 	"github.com/microflow/microflow/microflow/internal/log"
+	"github.com/microflow/microflow/statestore"
 )
 
 // fatal marks an error that no later view can excuse.
@@ -27,7 +28,14 @@ func (k *keeper) recoverFrom(cause error) error {
 		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	if errors.As(cause, &fatal{}) || k.send(ctx, control.Message{Kind: control.Alive}) != nil {
+	if errors.As(cause, &fatal{}) {
+		return cause
+	}
+	if err := k.send(ctx, control.Message{Kind: control.Alive}); err != nil {
+		// A copy that is out of date misses what was rightly trimmed, and must not send the user after damage.
+		if !k.self.Led && (errors.Is(cause, statestore.ErrDamaged) || errors.Is(cause, log.ErrMissing)) {
+			return fmt.Errorf("cannot restore %s, nor find out whether it has a newer checkpoint: %w; start it again once the log answers", k.name, err)
+		}
 		return cause
 	}
 	v, err := k.look()
