@@ -102,8 +102,11 @@ func (o *byArrival) release() {
 				return
 			}
 		}
-		for ; len(o.step.takes) > 0; o.step.takes = o.step.takes[1:] {
+		for first := o.next.Number; len(o.step.takes) > 0; o.step.takes = o.step.takes[1:] {
 			if !o.pass(o.step.takes[0]) {
+				if o.next.Number > first {
+					o.promise()
+				}
 				return
 			}
 		}

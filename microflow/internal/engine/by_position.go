@@ -36,7 +36,7 @@ func newByPosition(m *merge) *byPosition {
 func (o *byPosition) awaited() *mergeInput { return (*o.bounds.Top()).in }
 
 func (o *byPosition) release() {
-	for o.piece.err == nil {
+	for passed := false; o.piece.err == nil; {
 		top := *o.bounds.Top()
 		head, earliest := top.in.head(), top.in.mark
 		if head != nil {
@@ -50,8 +50,8 @@ func (o *byPosition) release() {
 			if earliest.IsEnd() {
 				earliest = o.end()
 			}
-			if o.mark.Raise(earliest) {
-				o.target.advance(earliest)
+			if o.mark.Raise(earliest) || passed {
+				o.target.advance(o.mark)
 			}
 			return
 		}
@@ -59,5 +59,6 @@ func (o *byPosition) release() {
 		head.Path = o.path
 		o.target.receive(head)
 		top.in.queue.pop()
+		passed = true
 	}
 }

@@ -3,6 +3,8 @@ package engine
 import "github.com/microflow/microflow/microflow/internal/record"
 
 // receiver takes a stream: records in rising position, and marks between them.
+// A mark follows each run of records, risen or not, since only that makes a merge or a desk go on.
+// Without it, two copies that have taken the same input could differ in how much they have written.
 type receiver interface {
 	receive(r *record.Record)
 	advance(mark record.Mark)

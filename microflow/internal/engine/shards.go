@@ -126,7 +126,7 @@ type byShard struct {
 func (o *byShard) awaited() *mergeInput { return cmp.Or(o.slowest, o.inputs[0]) }
 
 func (o *byShard) release() {
-	for o.piece.err == nil {
+	for passed := false; o.piece.err == nil; passed = true {
 		var first *mergeInput
 		var earliest record.Position
 		promised := record.End()
@@ -144,8 +144,8 @@ func (o *byShard) release() {
 			if promised.IsEnd() {
 				promised = o.end()
 			}
-			if o.mark.Raise(promised) {
-				o.target.advance(promised)
+			if o.mark.Raise(promised) || passed {
+				o.target.advance(o.mark)
 			}
 			return
 		}
