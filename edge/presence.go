@@ -111,7 +111,7 @@ func (p *presence) attend(ctx context.Context, log *site.Log, say func(string)) 
 		return err
 	}
 	defer topic.Close()
-	_, end, err := topic.Bounds(ctx)
+	first, end, err := topic.Bounds(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (p *presence) attend(ctx context.Context, log *site.Log, say func(string)) 
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(beatEvery, giveUp) })()
 	beat := site.Entry{Key: []byte(p.name), Header: []byte(presenceVersion)}
-	for trimmed := end; err == nil && ctx.Err() == nil; pause(ctx, beatEvery) {
+	for ; err == nil && ctx.Err() == nil; pause(ctx, beatEvery) {
 		began, offset := time.Now(), int64(0)
 		if err = topic.Append(appending, beat); err == nil {
 			offset, err = p.listen(ctx, cursor)
@@ -133,8 +133,10 @@ func (p *presence) attend(ctx context.Context, log *site.Log, say func(string)) 
 		if time.Since(began) > 2*beatEvery {
 			p.doubt()
 		}
-		if err == nil && offset > trimmed+keptBeats {
-			trimmed, err = offset, topic.Trim(ctx, trimmed)
+		// Counted from the topic's start, so that nodes which often reconnect trim it too.
+		if err == nil && offset > first+2*keptBeats {
+			first = offset - keptBeats
+			err = topic.Trim(ctx, first)
 		}
 	}
 	if ctx.Err() != nil {

@@ -1,8 +1,14 @@
 package edge
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
+	"time"
+
+	"github.com/microflow/microflow/microflow/site"
 )
 
 func TestSilenceIsCountedInOwnHeartbeats(t *testing.T) {
@@ -34,4 +40,37 @@ func TestSilenceIsCountedInOwnHeartbeats(t *testing.T) {
 		t.Error("a node is lost before it has had time to speak")
 	}
 	beat(lostAfter, "[] [a b never heard]")
+}
+
+func TestANodeTrimsTheHeartbeatsFromBeforeItConnected(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	log, err := site.OpenEmbedded(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	topic, err := log.OpenTopic(ctx, presenceTopic, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer topic.Close()
+	beat := site.Entry{Key: []byte("other"), Header: []byte(presenceVersion)}
+	if err := topic.Append(ctx, slices.Repeat([]site.Entry{beat}, 3*keptBeats)...); err != nil {
+		t.Fatal(err)
+	}
+
+	var node sync.WaitGroup
+	defer node.Wait()
+	defer stop()
+	node.Go(func() { newPresence("own", func() {}).run(ctx, log, func(string) {}) })
+	var first int64
+	for ; first == 0 && ctx.Err() == nil; pause(ctx, 10*time.Millisecond) {
+		if first, _, err = topic.Bounds(ctx); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if first != 2*keptBeats {
+		t.Errorf("the topic starts at %d, want %d", first, 2*keptBeats)
+	}
 }
